@@ -1,0 +1,1 @@
+"""The two graphs, and the scheduler that joins them."""

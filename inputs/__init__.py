@@ -1,0 +1,1 @@
+"""Reads what people write: plan files, settings and server lists."""

@@ -1,0 +1,1 @@
+"""Conversations, facts and skills."""

@@ -1,0 +1,1 @@
+"""Language models: providers, the text protocol and the reading of untidy replies."""

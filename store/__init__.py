@@ -1,0 +1,1 @@
+"""Where runs are kept: the database, its migrations, locks and the journal."""

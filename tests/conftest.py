@@ -1,0 +1,36 @@
+import os
+
+import pytest
+
+from support.rig import OWN_SETTINGS, Rig
+from support.stand_in import StandIn
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    """No test sees the developer's keys, settings or store."""
+    for name in list(os.environ):
+        if name.startswith((*OWN_SETTINGS, "BRAVE_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TASKWOOD_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def stand_in():
+    server = StandIn()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def rig(tmp_path):
+    rig = Rig(tmp_path)
+    yield rig
+    rig.close()
