@@ -1,0 +1,60 @@
+"""What goes to a model and what comes back, as plain data that can be stored with a run."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as a model is told of it. Any name and any JSON Schema will do."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    args: dict[str, Any]
+    problem: str | None = None  # why its arguments could not be read; such a call is never made
+
+
+@dataclass(frozen=True)
+class Message:
+    """One turn. An assistant's n calls are followed by n "tool" messages, in the same order.
+
+    That order is all that ties a result to its call, so there are no ids to clash or get lost.
+    """
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    calls: tuple[ToolCall, ...] = ()
+    images: tuple[str, ...] = ()  # data: URLs
+    extra: dict[str, Any] = field(default_factory=dict)  # the `extra` of the reply that it repeats
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is left as None is left to the endpoint."""
+
+    model: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    stop: list[str] | None = None
+    json_schema: dict[str, Any] | None = None  # constrains the embedded model only
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    cut_off: bool = False  # it ran out of tokens; such a reply has no calls
+    usage: Usage = Usage()
+    extra: dict[str, Any] = field(default_factory=dict)  # JSON that the provider wants back
