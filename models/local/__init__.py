@@ -1,0 +1,1 @@
+"""A model that runs on this machine, through llama.cpp."""
