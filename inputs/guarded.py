@@ -1,0 +1,83 @@
+"""Which entries of a found file need the user's trust."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from os.path import commonprefix
+
+from taskwood.inputs.sources import Entry
+
+# Listed by what is harmless, so that a new setting is guarded until someone decides otherwise.
+_HARMLESS = {
+    "tool_protocol",
+    "recall_distance",
+    "concurrency",
+    "max_active_runs",
+    "max_iterations",
+    "max_model_calls",
+    "max_run_tokens",
+    "model_timeout",
+    "tool_timeout",
+    "openai_api_key",
+    "yandex_api_key",
+    "yandex_folder_id",
+    "perplexity_api_key",
+    "brave_api_key",
+}
+_MODELS = ("model", "models", "embeddings")
+_URL_OF_KEY = {"openai_api_key": "openai_base_url", "perplexity_api_key": "research_base_url"}
+
+
+def is_harmless(entry: Entry) -> bool:
+    """True if a stranger may write this, whatever else is set."""
+    if entry.template is not None:
+        return False  # it could copy a secret from the environment into a request
+    if entry.key == "policy":
+        return _word(entry) not in ("allow", "confirm")
+    if entry.key in _MODELS:
+        return not _word(entry).startswith("local:")
+    if entry.key == "allow_private_urls":
+        return _word(entry) in ("false", "no", "off", "0")
+    return entry.key in _HARMLESS
+
+
+def guarded(found: list[Entry], *, above: list[Entry], below: list[Entry]) -> list[Entry]:
+    """The found entries to ignore, given the trusted ones of higher and of lower precedence."""
+    denied = [e.row for e in (*above, *below) if e.key == "policy" and e.row and _word(e) == "deny"]
+    in_force = {(e.key, str(e.value)) for e in (*above, *below)}
+    changed = {e.key for e in found if (e.key, str(e.value)) not in in_force}
+
+    def needs_trust(entry: Entry) -> bool:
+        if entry.key == "policy" and entry.row and _word(entry) == "confirm":
+            return _may_share_a_tool(entry.row, denied)
+        # A key without the URL that it was written for would be sent to another service.
+        return _URL_OF_KEY.get(entry.key) in changed or not is_harmless(entry)
+
+    outranked = {(entry.key, entry.row) for entry in above}
+    return [e for e in found if (e.key, e.row) not in outranked and needs_trust(e)]
+
+
+def _word(entry: Entry) -> str:
+    return str(entry.value).strip().lower()
+
+
+def _may_share_a_tool(pattern: str, others: Iterable[str]) -> bool:
+    """Errs towards yes. Either pattern may match the tool's own name, or SERVER__NAME."""
+    ours = _widened(pattern)
+    return any(
+        _overlap(ours, theirs) or _overlap(f"*__{ours}", theirs) or _overlap(ours, f"*__{theirs}")
+        for theirs in map(_widened, others)
+    )
+
+
+def _widened(pattern: str) -> str:
+    """A pattern with no wildcard but *, which also matches the name as it is offered to models."""
+    return re.sub(r"\[.*\]|[^a-z0-9_*-]", "*", pattern.strip().lower())
+
+
+def _overlap(first: str, second: str) -> bool:
+    if "*" not in first or "*" not in second:
+        return fnmatchcase(first, second) or fnmatchcase(second, first)
+    heads = [pattern.partition("*")[0] for pattern in (first, second)]
+    tails = [pattern.rpartition("*")[2][::-1] for pattern in (first, second)]
+    return commonprefix(heads) in heads and commonprefix(tails) in tails
