@@ -30,7 +30,7 @@ _NAME = re.compile(r"\s*+([\w.-]++)\s*+=[ \t]*+")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""", re.DOTALL)
 _BARE = re.compile(r"(?:\{\{[^{}]*+\}\}|(?![,\s]\s{0,80}+[\w.-]{1,80}+ ?=).)*+", re.DOTALL)
 _SEPARATOR = re.compile(r"\s*+,\s*+|\s++|\Z")
-_ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})++|\\["'\\/nrt]""")
+_ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})++|\\["'\\/bfnrt]""")
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False}
 _PADDED_INTEGER = re.compile(r"[+-]?[0-9]{1,100}")

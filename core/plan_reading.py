@@ -143,7 +143,9 @@ class _Reader:
         if not item.title.strip():
             item.title = item.tool or ("" if self.strict else item.description)
         if not self.strict:
-            item.expand = item.expand and not entry.children and not item.tool
+            # Where a model says two things, the router's order decides.
+            item.expand = item.expand and not entry.children
+            item.tool = None if item.expand else item.tool
             item.args = item.args if item.tool else {}
         if cause := _contradiction(item, has_subtasks=bool(entry.children)):
             raise self._entry_error(entry, cause)

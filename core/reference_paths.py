@@ -70,8 +70,8 @@ def _in_standard_form(token: re.Match[str]) -> str:
         return f"{token['comparison']}`{token['number']}`"
     if (name := token["name"]) and not (name.isascii() and name.isidentifier()):
         return json.dumps(name)
-    if token[0].startswith("`") and decode(token[0][1:-1].replace("\\`", "`")) is NOT_JSON:
-        return "`" + json.dumps(token[0][1:-1]) + "`"  # as jmespath reads it, less the warning
+    if token[0].startswith("`") and decode(token[0][1:-1]) is NOT_JSON:
+        return f"'{token[0][1:-1]}'"  # as jmespath reads `lead`, less its warning
     return token[0]
 
 
