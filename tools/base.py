@@ -46,3 +46,7 @@ class Tool:
     shell_argument: str | None = None  # a shell reads this one, so references in it are quoted
     # For a tool whose default policy depends on the arguments. It may touch the disk.
     default_policy: Callable[[dict[str, Any]], Policy] | None = None
+    timeout: float | None = None  # in place of the setting
+    output_schema: dict[str, Any] | None = None  # of the result's text, where that is JSON
+    # Runs before each call, off its clock. If it raises, the call is certain not to be made.
+    prepare: Callable[[], Awaitable[None]] | None = None

@@ -1,0 +1,189 @@
+import asyncio
+import json
+import os
+import sys
+
+import pytest
+
+from support.rig import OFFICE
+from support.waiting import eventually, is_running
+from taskwood.core.errors import ValidationError
+from taskwood.tools.base import ConnectionLost, NoReply
+from taskwood.tools.servers import link
+from taskwood.tools.servers.results import output_schema, read_result
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    def events():
+        path = tmp_path / "ledger.jsonl"
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+
+    return events
+
+
+@pytest.fixture
+def office(tmp_path):
+    return {"command": sys.executable, "args": [OFFICE, str(tmp_path / "ledger.jsonl")]}
+
+
+def after(script, entry, **more):
+    """The server of `entry`, behind a line of shell."""
+    args = ["-c", f'{script}\nexec "$@"', "sh", entry["command"], *entry["args"]]
+    return {"command": "sh", "args": args, **more}
+
+
+async def test_one_process_serves_concurrent_starts_and_all_calls(open_box, office, tmp_path):
+    counted = after(f"echo x >> {tmp_path}/starts", office)
+    box = await open_box(servers={"office": counted}, start=False)
+    await asyncio.gather(box.start(), box.start(), box.start())
+    names = ["visits.count", "visits_count", "office__visits.count", "office__visits_count"]
+    assert [(await box.use(name)).text for name in names] == [f"visit {n}" for n in (1, 2, 3, 4)]
+    assert (tmp_path / "starts").read_text() == "x\n" and box.servers == ["office"]
+
+
+async def test_arguments_and_odd_text_get_through(open_box, office):
+    box = await open_box(servers={"office": office})
+    args = {"config": "ключ", "runtime": None, "tags": [{"a": None}]}
+    assert (await box.use("echo", **args)).text == json.dumps(args, ensure_ascii=False)
+    assert (await box.use("lookup", key="a\0\ud83d")).text == "value-of-a\ufffd\ufffd"
+    assert len((await box.use("lookup", key="big", size=2_000_000)).text) == 2_000_000
+    assert box.get("echo").schema["properties"]["tags"] == {"type": "array", "items": {}}
+    assert box.get("crash").schema == {"type": "object", "properties": {}}
+
+
+async def test_broken_servers_fail_alone(open_box, office, caplog):
+    servers = {
+        "phantom": {"command": "no-such-program-here"},
+        "quitter": {"command": "sh", "args": ["-c", "echo missing CALDAV_URL >&2; exit 3"]},
+        "unreadable": {"args": []},
+        "office": after("echo Welcome to the office", office),
+    }
+    box = await open_box(servers=servers)
+    assert (await box.use("lookup", key="k")).text == "value-of-k"
+    assert set(box.problems) == set(box.servers) - {"office"} and len(box.servers) == 4
+    assert "no-such-program-here" in box.problems["phantom"] and "phantom" in caplog.text
+    assert "code 3" in box.problems["quitter"] and "CALDAV_URL" in box.problems["quitter"]
+    with pytest.raises(ValidationError, match="phantom"):
+        box.get("create_event")
+
+
+@pytest.fixture
+def mute(tmp_path):
+    """Never answers. Its child's id is in the file `pid`."""
+    script = tmp_path / "mute.sh"
+    script.write_text(f"sleep 600 &\necho $! > {tmp_path}/pid\ncat > /dev/null\n")
+    return {"command": "sh", "args": [str(script)]}
+
+
+async def child_of_mute(folder):
+    return int(await eventually(lambda: (folder / "pid").exists() and (folder / "pid").read_text()))
+
+
+async def test_a_server_that_never_answers_is_given_up(open_box, mute, monkeypatch):
+    monkeypatch.setattr(link, "START_SECONDS", 0.3)
+    assert "did not answer" in (await open_box(servers={"mute": mute})).problems["mute"]
+
+
+async def test_closing_in_mid_start_leaves_no_process(open_box, mute, tmp_path):
+    box = await open_box(servers={"mute": mute}, start=False)
+    starting = asyncio.create_task(box.start())
+    child = await child_of_mute(tmp_path)
+    starting.cancel()
+    await box.close()
+    await eventually(lambda: not is_running(child))
+
+
+async def test_closing_ends_a_call_and_a_server_that_ignores_signals(open_box, tmp_path, ledger):
+    script = tmp_path / "stubborn.sh"
+    script.write_text(f"trap '' TERM\n{sys.executable} {OFFICE} {tmp_path}/ledger.jsonl\nsleep 600")
+    box = await open_box(servers={"office": {"command": "sh", "args": [str(script)]}})
+    calling = asyncio.create_task(box.use("send", to="a", text="b", seconds=600))
+    (event,) = await eventually(ledger)
+    leader = os.getpgid(event["pid"])
+    await box.close()
+    assert not is_running(leader)
+    with pytest.raises(ConnectionLost):
+        await calling
+
+
+async def test_a_dead_server_is_started_again_if_it_can_be(open_box, office, tmp_path):
+    broken = tmp_path / "broken"
+    box = await open_box(servers={"office": after(f"test -e {broken} && exit 1", office)})
+    with pytest.raises(ConnectionLost, match="office"):
+        await box.use("crash")
+    broken.touch()
+    unsent = await box.use("send", to="a", text="b")
+    assert unsent.is_error and "was not made" in unsent.text
+    broken.unlink()
+    visits = await asyncio.gather(box.use("visits.count"), box.use("visits.count"))
+    assert {visit.text for visit in visits} == {"visit 1", "visit 2"}
+
+
+async def test_a_late_reply_is_dropped_and_the_session_lives(open_box, office, ledger):
+    box = await open_box(servers={"office": office})
+    calling = asyncio.create_task(box.use("lookup", key="late", seconds=0.3))
+    await eventually(ledger)
+    calling.cancel()
+    await eventually(lambda: len(ledger()) == 2)
+    assert (await box.use("lookup", key="next")).text == "value-of-next"
+    assert len({event["pid"] for event in ledger()}) == 1
+
+
+async def test_a_server_has_its_own_timeout(open_box, office):
+    box = await open_box(servers={"office": office | {"timeout": 1}})
+    with pytest.raises(NoReply, match="1 s"):
+        await box.use("send", to="a", text="b", seconds=600)
+
+
+async def test_a_server_sees_only_its_own_keys(open_box, office, tmp_path, monkeypatch):
+    monkeypatch.setenv("OTHER_PAT", "someone-elses")
+    entry = after(f"env > {tmp_path}/env; env >&2", office, env={"MAIL_TOKEN": "mail-secret-1"})
+    box = await open_box(servers={"office": entry})
+    assert (await box.use("lookup", key="mail-secret-1")).text == "value-of-[redacted]"
+    await box.close()
+    seen, log = (tmp_path / "env").read_text(), (tmp_path / "home/logs/office.log").read_text()
+    assert "mail-secret-1" in seen and "PATH=" in seen and "someone-elses" not in seen
+    assert "MAIL_TOKEN=[redacted]" in log
+
+
+async def test_two_servers_may_share_a_name(open_box, office):
+    servers = {"north": office, "south pole": office | {"excludeTools": ["send"]}}
+    box = await open_box(servers=servers | {"east": office | {"includeTools": ["echo"]}})
+    with pytest.raises(ValidationError, match="north__lookup, south_pole__lookup\\."):
+        box.get("lookup")
+    assert box.get("south pole__lookup").server == "south pole"
+    assert box.get("north__send").name == "send"
+
+
+def fields(**properties):
+    return {"type": "object", "properties": {k: {"type": t} for k, t in properties.items()}}
+
+
+@pytest.mark.parametrize(
+    ("declared", "text", "structured", "expected"),
+    [
+        (None, "Two people", {"widget": 1}, "Two people"),
+        (None, None, {"result": 1}, '{"result": 1}'),
+        (fields(content="string"), "text", {"content": "text"}, "text"),
+        (fields(result="integer"), "five", {"result": 5}, "5"),
+        (fields(a="integer", b="string"), "A summary", {"a": 1}, '{"a": 1}'),
+        (fields(a="integer", b="string"), "Broke its word", None, "Broke its word"),
+    ],
+)
+def test_the_text_of_a_structured_result(declared, text, structured, expected):
+    content = [{"type": "text", "text": text}] if text else []
+    assert (
+        read_result({"content": content, "structuredContent": structured}, declared).text
+        == expected
+    )
+
+
+def test_plain_text_is_promised_no_shape():
+    assert output_schema(fields(content="string")) is None
+
+
+def test_an_unknown_kind_of_content_is_kept():
+    assert "hologram" in read_result({"content": [{"type": "hologram"}]}, None).text

@@ -1,0 +1,102 @@
+"""`web_fetch`: downloads a page and makes it readable."""
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+from urllib.parse import urljoin
+
+import httpx
+from bs4 import BeautifulSoup
+from markdownify import MarkdownConverter
+
+from taskwood.core.errors import ApiError, TaskwoodError, ValidationError
+from taskwood.core.settings import Settings
+from taskwood.inputs.text import decode
+from taskwood.tools.base import ToolResult
+from taskwood.tools.builtin.addresses import PublicOnly
+from taskwood.tools.text import describe, image_url
+
+MAX_DOWNLOAD = 5_000_000
+MAX_REDIRECTS = 10
+_HEADERS = {"User-Agent": "Taskwood", "Accept-Encoding": "gzip"}
+_TIMEOUT = httpx.Timeout(None, connect=10)  # the call has its own clock
+_NOT_CONTENT = "title, script, style, noscript, template, svg, iframe, nav, footer, [hidden]"
+
+
+async def fetch(url: str, settings: Settings) -> ToolResult:
+    url = url.strip() if "://" in url else f"https://{url.strip()}"
+    try:
+        async with await asyncio.to_thread(_client, settings) as client:
+            request = client.build_request("GET", url)
+            for _ in range(MAX_REDIRECTS + 1):
+                if request.url.scheme not in ("http", "https") or not request.url.host:
+                    raise ValidationError(f"{request.url} is not an http or https address.")
+                async with aclosing(await client.send(request, stream=True)) as response:
+                    if not response.next_request:
+                        return await _read(response)
+                    request = response.next_request
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ApiError(f"{url} cannot be fetched ({describe(error)}).") from error
+    raise ApiError(f"{url} redirects more than {MAX_REDIRECTS} times.")
+
+
+def _client(settings: Settings) -> httpx.AsyncClient:
+    # The guard also turns proxies off: behind one, it could not see where a name leads.
+    transport = None if settings.allow_private_urls else PublicOnly()
+    return httpx.AsyncClient(transport=transport, headers=_HEADERS, timeout=_TIMEOUT)
+
+
+async def _read(response: httpx.Response) -> ToolResult:
+    if not response.is_success:
+        raise ApiError(f"{response.url} answered {response.status_code} {response.reason_phrase}.")
+    if response.headers.get("Content-Encoding", "").lower() not in ("", "identity", "gzip"):
+        # A small chunk in a stronger or a repeated compression can fill the memory.
+        raise ApiError(f"{response.url} is compressed in a way that was not asked for.")
+    data = bytearray()
+    async for chunk in response.aiter_bytes():
+        data += chunk
+        if len(data) > MAX_DOWNLOAD:
+            raise ApiError(f"{response.url} is over {MAX_DOWNLOAD:,} bytes. Download it with exec.")
+    return await asyncio.to_thread(_as_result, bytes(data), response)
+
+
+def _as_result(data: bytes, response: httpx.Response) -> ToolResult:
+    url, charset = str(response.url), response.charset_encoding
+    kind = response.headers.get("Content-Type", "").partition(";")[0].lower()
+    if image := image_url(data):
+        return ToolResult(f"[image: {url}]", images=(image,))
+    if "html" in kind or (not kind and re.match(rb"(?i)\s*<(!doctype html|html)", data)):
+        text = _readable(BeautifulSoup(data, "html.parser", from_encoding=charset), url)
+        if not text:
+            raise ApiError(f"{url} has no readable text. It may need JavaScript.")
+        return ToolResult(text)
+    if charset:
+        with suppress(LookupError, UnicodeError):
+            return ToolResult(data.decode(charset).removeprefix("\ufeff"))
+    if not data.startswith(b"%PDF"):
+        with suppress(TaskwoodError):
+            return ToolResult(decode(data, url, guess=True))
+    raise ApiError(f"{url} is {kind or 'binary data'}, not text. Download it with exec.")
+
+
+def _readable(page: BeautifulSoup, url: str) -> str:
+    """The page's main part as Markdown."""
+    title = " ".join(page.title.get_text().split()) if page.title else ""
+    for element in page.select(_NOT_CONTENT):
+        element.extract()
+    main = page.select_one("main, [role=main]")
+    content = main if main and main.get_text(strip=True) else page
+    for link in content.select("a[href]"):
+        with suppress(ValueError):
+            link["href"] = urljoin(url, str(link["href"]))
+    for image in content.select("img"):
+        image.replace_with(str(image.get("alt") or ""))
+    converter = MarkdownConverter(
+        heading_style="ATX", escape_underscores=False, escape_asterisks=False
+    )
+    try:
+        text = converter.convert_soup(content)
+    except RecursionError:  # thousands of unclosed tags
+        text = content.get_text("\n")
+    text = re.sub(r"\n\s*\n", "\n\n", text).strip()
+    return f"# {title}\n\n{text}" if text and title not in text[:500] else text

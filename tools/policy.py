@@ -1,0 +1,53 @@
+"""Which of the configured rules holds for a tool."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple, get_args
+
+from taskwood.core.settings import Policy
+from taskwood.tools.names import Entry
+
+_WILDCARD = re.compile(r"[*?]|\[[^\]]+\]")
+
+
+class _Match(NamedTuple):
+    policy: Policy
+    exact: bool  # it spells the tool's own name in full
+    name: int  # how many letters of that name it spells
+    server: int  # and of the server's
+
+    def outranks(self, other: "_Match") -> bool:
+        if self.exact != other.exact:
+            return self.exact
+        as_close = self.name >= other.name and self.server >= other.server
+        return as_close and (self.name, self.server) != (other.name, other.server)
+
+
+def configured_policy(rules: Mapping[str, Policy], entry: Entry) -> Policy | None:
+    """The most specific rule; of two such as `mail__*` and `delete_*`, the stricter."""
+    matches = [m for glob, policy in rules.items() if (m := _match(glob, policy, entry))]
+    best = [m.policy for m in matches if not any(other.outranks(m) for other in matches)]
+    return max(best, key=get_args(Policy).index, default=None)
+
+
+def _match(glob: str, policy: Policy, entry: Entry) -> _Match | None:
+    if _fits(glob, entry.short):
+        server, name = "", glob
+    elif not _fits(glob, entry.long):
+        return None
+    elif "__" in glob or glob in entry.long:
+        server, _, name = glob.partition("__")
+    elif policy == "allow":
+        return None  # `read*` must not allow every tool of a server called "readwise"
+    else:
+        server, name = glob, "*"
+    return _Match(policy, not _WILDCARD.search(name), _letters(name), _letters(server))
+
+
+def _fits(glob: str, names: tuple[str, ...]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for name in names)
+
+
+def _letters(glob: str) -> int:
+    return len(_WILDCARD.sub("", glob))

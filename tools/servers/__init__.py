@@ -1,0 +1,1 @@
+"""MCP servers. Only `sdk` imports the MCP libraries, and it is imported late."""

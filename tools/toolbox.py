@@ -1,0 +1,183 @@
+"""Every tool that an agent has: finding one, its policy, and calling it."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from taskwood.core.errors import TaskwoodError, ValidationError, did_you_mean
+from taskwood.core.settings import Policy, Settings
+from taskwood.inputs.servers import Server, read_servers
+from taskwood.tools.base import Caller, Denied, NoReply, Tool, ToolResult
+from taskwood.tools.builtin.files import file_tools
+from taskwood.tools.builtin.shell import shell_tool
+from taskwood.tools.builtin.web import web_tools
+from taskwood.tools.names import name_tools
+from taskwood.tools.own import as_tools, load_plug_ins
+from taskwood.tools.policy import configured_policy
+from taskwood.tools.relevance import Index
+from taskwood.tools.servers.link import Link
+from taskwood.tools.text import Secrets, describe, storable
+
+logger = logging.getLogger("taskwood")
+
+OWN_SOURCE = "python"  # stands for the server in the long name of a function
+
+
+class Toolbox:
+    """Has the built-ins and `tools` at once, and plug-ins and servers after `start`."""
+
+    def __init__(
+        self, settings: Settings, tools: Iterable[Any] = (), built_in: Iterable[Tool] = ()
+    ) -> None:
+        self.servers: list[str] = []
+        self.problems: dict[str, str] = {}  # by the name of the server or plug-in
+        self._settings = settings
+        self._secrets = Secrets(settings.secrets())
+        self._built_in = [
+            *file_tools(settings),
+            shell_tool(settings),
+            *web_tools(settings),
+            *built_in,
+        ]
+        self._own = [(OWN_SOURCE, tool) for tool in as_tools(list(tools))]
+        self._links: list[Link] = []
+        self._starting: asyncio.Task[None] | None = None
+        self._index: Index | None = None
+        self._register([])
+
+    async def start(self) -> None:
+        starting = self._starting = self._starting or asyncio.create_task(self._start())
+        try:
+            await asyncio.shield(starting)  # one caller's cancellation is not the others'
+        except Exception:
+            if self._starting is starting:
+                self._starting = None  # the server list may be mended
+            raise
+
+    async def close(self) -> None:
+        if starting := self._starting:
+            self._starting = None
+            starting.cancel()
+            await asyncio.gather(starting, return_exceptions=True)
+        links, self._links = self._links, []
+        await asyncio.gather(*(link.close() for link in links))
+
+    def get(self, name: str) -> Tool:
+        if entry := self._entries.get(name):
+            return entry.tool
+        match self._aliases.get(name):
+            case [only]:
+                return self._entries[only].tool
+            case [*several]:
+                raise ValidationError(
+                    f"Several tools are named '{name}'. Use one of: {', '.join(several)}."
+                )
+        message = f"There is no tool '{name}'.{did_you_mean(name, self._aliases)}"
+        if self.problems:
+            message += f" It may belong to what did not start: {', '.join(self.problems)}."
+        raise ValidationError(f"{message} `taskwood tools` lists them all.")
+
+    async def policy(self, tool: Tool, args: dict[str, Any] | None = None) -> Policy:
+        if configured := self._configured.get(tool.name):
+            return configured
+        if tool.default_policy and args is not None:
+            try:
+                return await asyncio.to_thread(tool.default_policy, args)
+            except Exception:
+                return "confirm"  # arguments that it cannot judge
+        return "allow" if tool.read_only else "confirm"
+
+    def offered(self, query: str, limit: int = 20) -> tuple[list[Tool], bool]:
+        """The tools for a prompt, in the order of `tools`, and whether some were left out."""
+        if len(self._usable) <= limit:
+            return list(self._usable), False
+        # Spare places go to the first, the built-ins: they suit jobs that never name them.
+        ranked = dict.fromkeys(tool.name for tool in [*self.search(query, limit), *self._usable])
+        chosen = set(list(ranked)[:limit])
+        return [tool for tool in self._usable if tool.name in chosen], True
+
+    def search(self, query: str, limit: int) -> list[Tool]:
+        """The tools that share words with the query, best first."""
+        self._index = self._index or Index(self._usable)
+        return self._index.search(query, limit)
+
+    async def call(self, tool: Tool, args: dict[str, Any], caller: Caller) -> ToolResult:
+        """Raises `NoReply` if the outcome is unknown, and `Denied` if a guard refuses."""
+        if self._configured.get(tool.name) == "deny":
+            raise Denied(f"The policy denies '{tool.name}'.")
+        try:
+            if tool.prepare:
+                await tool.prepare()
+            result = await self._call_in_time(tool, args, caller)
+        except (Denied, NoReply) as error:
+            raise type(error)(self._clean(str(error))) from None
+        except Exception as error:
+            cause = str(error) if isinstance(error, TaskwoodError) else describe(error)
+            result = ToolResult(cause, is_error=True)
+        return replace(result, text=self._clean(result.text))
+
+    def redact(self, text: str) -> str:
+        return self._secrets.redact(text)
+
+    def _clean(self, text: str) -> str:
+        return storable(self.redact(text))
+
+    async def _call_in_time(self, tool: Tool, args: dict[str, Any], caller: Caller) -> ToolResult:
+        seconds = tool.timeout or self._settings.tool_timeout
+        clock = asyncio.timeout(seconds)
+        try:
+            async with clock:
+                return await tool.call(args, caller)
+        except Exception:
+            if not clock.expired():
+                raise
+            setting = "its own timeout" if tool.timeout else "TASKWOOD_TOOL_TIMEOUT"
+            raise NoReply(
+                f"'{tool.name}' gave no reply in {seconds:g} s. To wait longer, raise {setting}."
+            ) from None
+
+    async def _start(self) -> None:
+        servers, unreadable = await asyncio.to_thread(read_servers, self._settings)
+        self.servers = [*(server.name for server in servers), *unreadable]
+        self.problems = {}
+        for server in servers:
+            self._secrets.add(server.secrets)
+        for name, problem in unreadable.items():
+            self._report("server", name, problem)
+        found = await asyncio.gather(self._load_plug_ins(), *map(self._start_server, servers))
+        self._register([pair for pairs in found for pair in pairs])
+
+    async def _load_plug_ins(self) -> list[tuple[str, Tool]]:
+        tools, problems = await asyncio.to_thread(load_plug_ins)
+        for name, problem in problems.items():
+            self._report("plug-in", name, problem)
+        return tools
+
+    async def _start_server(self, server: Server) -> list[tuple[str, Tool]]:
+        link = Link(server, self._settings.home, self.redact)
+        self._links.append(link)
+        try:
+            return [(server.name, tool) for tool in await link.start()]
+        except Exception as error:
+            cause = str(error) if isinstance(error, TaskwoodError) else describe(error)
+            self._report("server", server.name, cause)
+            return []
+
+    def _report(self, kind: str, name: str, problem: str) -> None:
+        self.problems[name] = self._clean(problem)
+        logger.warning("The %s '%s' is left out: %s", kind, name, self.problems[name])
+
+    def _register(self, found: list[tuple[str, Tool]]) -> None:
+        self._entries = name_tools(self._built_in, [*self._own, *found])
+        self._aliases: dict[str, list[str]] = defaultdict(list)
+        self._configured: dict[str, Policy | None] = {}
+        for offered, entry in self._entries.items():
+            for alias in {*entry.short, *entry.long}:
+                self._aliases[alias].append(offered)
+            self._configured[offered] = configured_policy(self._settings.policy, entry)
+        self.tools = [entry.tool for entry in self._entries.values()]
+        self._usable = [tool for tool in self.tools if self._configured[tool.name] != "deny"]
+        self._index = None
