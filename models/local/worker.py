@@ -24,6 +24,8 @@ def serve() -> None:
     # Only the address may go down the pipe: nobody reads it afterwards, and it would fill up.
     reply = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    # Threads that spin while they wait slow down several times over on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     import xllamacpp
 
