@@ -11,7 +11,7 @@ from typing import Any
 from taskwood.core.errors import ApiError, ConfigurationError
 from taskwood.core.settings import Settings
 from taskwood.models import providers
-from taskwood.models.line import Backend, Line
+from taskwood.models.line import Line
 from taskwood.models.local.server import LocalModel
 from taskwood.models.messages import Message, Options, Reply, ToolSpec
 from taskwood.models.wire import Request
@@ -153,25 +153,25 @@ class Models:
         with self._locks.setdefault(choice, threading.Lock()):
             if line := self._lines.get(choice):
                 return line
-            protocol = self._settings.tool_protocol
-            # The trial model's chat template ignores tools, so there would be no refusal to see.
-            in_text = protocol == "text" or (protocol == "auto" and choice.is_trial)
-            line = Line(self._backend(choice), self._settings, in_text=in_text)
-            self._lines[choice] = line
+            line = self._lines[choice] = self._connect(choice)
             return line
 
-    def _backend(self, choice: Choice) -> Backend:
+    def _connect(self, choice: Choice) -> Line:
+        settings = self._settings
+        in_text = settings.tool_protocol == "text"
         if choice.identity is not None:
             from taskwood.models.chat_model import ChatModel
 
-            return ChatModel(choice.chat_model, choice.name)
+            return Line(ChatModel(choice.chat_model, choice.name), settings, in_text=in_text)
         if choice.is_embedded:
             provider = self._start(choice)
+            if settings.tool_protocol == "auto":
+                in_text = not providers.template_takes_tools(provider)
         else:
-            provider = providers.remote(choice.name, self._settings)
+            provider = providers.remote(choice.name, settings)
         from taskwood.models.endpoint import Endpoint
 
-        return Endpoint(provider, self._settings.model_timeout)
+        return Line(Endpoint(provider, settings.model_timeout), settings, in_text=in_text)
 
     def _start(self, choice: Choice) -> providers.Provider:
         providers.check(choice.name, self._settings)

@@ -21,7 +21,7 @@ logger = logging.getLogger("taskwood")
 T = TypeVar("T")
 Events = AsyncGenerator[str | Answer]
 
-MAX_SHRINKS = 3
+MAX_SHRINKS = 5
 SHORTEST_SECRET = 4  # hiding a stand-in key such as "x" would garble the message
 KEY_SHAPED = re.compile(r"\bsk-[\w*-]{8,}")  # a refusal may quote a key, partly starred
 

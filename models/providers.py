@@ -1,7 +1,6 @@
 """From a model's name and the settings to the place that serves it."""
 
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
@@ -57,14 +56,14 @@ def check(name: str, settings: Settings) -> None:
 def remote(name: str, settings: Settings) -> Provider:
     if name.startswith("yandex:"):
         return _yandex(name.removeprefix("yandex:"), settings)
-    key = _key(settings.openai_api_key, "OPENAI_API_KEY")
+    key = _key(settings.openai_api_key)
     if not key and not settings.openai_base_url:
         raise ConfigurationError(
             f"The model '{name}' has no endpoint. Set OPENAI_API_KEY for OpenAI, or "
             "OPENAI_BASE_URL for another server, such as http://localhost:11434/v1 for Ollama."
         )
     return Provider(
-        _base_url(settings.openai_base_url or OPENAI_URL),
+        (settings.openai_base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions"),
         name.removeprefix("openai:"),
         key,
         key_hint="Check OPENAI_API_KEY." if key else "Set OPENAI_API_KEY.",
@@ -78,9 +77,23 @@ def embedded(name: str, url: str, key: str) -> Provider:
     return Provider(url, name, key, key_hint=hint, url_hint=hint)
 
 
+def template_takes_tools(llama_cpp: Provider) -> bool:
+    """If it does not, llama.cpp leaves the tools out silently, and there is no refusal to see."""
+    import httpx
+
+    url = f"{llama_cpp.url.removesuffix('/v1')}/props"
+    try:
+        reply = httpx.get(
+            url, headers={"Authorization": f"Bearer {llama_cpp.key}"}, trust_env=False
+        )
+        return bool(reply.json()["chat_template_caps"]["supports_tools"])
+    except (httpx.HTTPError, ValueError, KeyError):
+        return False  # any model can be driven in text
+
+
 def _yandex(name: str, settings: Settings) -> Provider:
-    key = _key(settings.yandex_api_key, "YANDEX_API_KEY")
-    folder = (settings.yandex_folder_id or "").strip()
+    key = _key(settings.yandex_api_key)
+    folder = settings.yandex_folder_id
     if not key or not folder:
         needed = {"YANDEX_API_KEY": key, "YANDEX_FOLDER_ID": folder}
         missing = " and ".join(variable for variable, value in needed.items() if not value)
@@ -99,20 +112,5 @@ def _yandex(name: str, settings: Settings) -> Provider:
     )
 
 
-def _key(secret: SecretStr | None, variable: str) -> str | None:
-    key = secret.get_secret_value().strip() if secret else ""
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigurationError(f"{variable} has a character that no key has. Copy it again.")
-    return key or None
-
-
-def _base_url(url: str) -> str:
-    url = url.strip().rstrip("/").removesuffix("/chat/completions")
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid or not url.isprintable():
-        raise ConfigurationError("OPENAI_BASE_URL must be a URL like http://localhost:11434/v1.")
-    return url
+def _key(secret: SecretStr | None) -> str | None:
+    return (secret.get_secret_value().strip() or None) if secret else None

@@ -57,11 +57,9 @@ def _target(node: Any, root: dict[str, Any]) -> dict[str, Any]:
     return node if isinstance(node, dict) else {}
 
 
-def _complete(node: Any) -> dict[str, Any]:
+def _complete(schema: Any) -> dict[str, Any]:
     """Gives each object its `properties` and each array its `items`."""
-    if not isinstance(node, dict):
-        return {}
-    node = dict(node)
+    node = dict(schema) if isinstance(schema, dict) else {}
     for keyword, value in node.items():
         if keyword in SCHEMA_MAPS and isinstance(value, dict):
             node[keyword] = {name: _complete(child) for name, child in value.items()}
