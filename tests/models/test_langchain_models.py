@@ -1,0 +1,112 @@
+import json
+
+import pytest
+from langchain_core.exceptions import ModelRateLimitError
+from langchain_core.language_models import BaseChatModel, FakeListChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from pydantic import SecretStr
+
+from support.stand_in import Http, use
+from taskwood.core.errors import ApiError
+from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec, Usage
+
+pytestmark = pytest.mark.anyio
+
+HELLO = [Message("user", "Hello")]
+TOOLS = [ToolSpec("office.lookup", "Finds.", {})]
+CALL = {"name": "office_lookup", "args": {"key": "k"}, "id": "theirs-1"}
+
+
+class Scripted(BaseChatModel):
+    replies: list
+    seen: list = []  # noqa: RUF012 (pydantic copies it)
+    key: SecretStr = SecretStr("its-own-key")
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools):
+        return self.bind(tools=tools)
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        self.seen.append((messages, options))
+        if isinstance(reply := self.replies.pop(0), Exception):
+            raise reply
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+async def test_calls_usage_and_thinking_make_the_round_trip(connect):
+    thinking = [{"type": "thinking", "thinking": "Hm.", "signature": "sig"}]
+    usage = {"input_tokens": 7, "output_tokens": 3, "total_tokens": 10}
+    chat = Scripted(
+        replies=[AIMessage(thinking, tool_calls=[CALL], usage_metadata=usage), AIMessage("Ok")]
+    )
+    models = connect(chat)
+    first = await models.complete("executor", HELLO, tools=TOOLS)
+    assert (first.text, first.usage) == ("", Usage(7, 3))
+    assert first.calls == (ToolCall("office.lookup", {"key": "k"}),)
+
+    stored = json.loads(json.dumps(first.extra))
+    turn = [Message("assistant", "", first.calls, extra=stored), Message("tool", "42")]
+    assert await models.complete("executor", HELLO + turn, tools=TOOLS) == Reply("Ok")
+    _, calling, result = chat.seen[1][0]
+    assert calling.content == thinking
+    assert calling.tool_calls[0]["id"] == result.tool_call_id == "theirs-1"
+
+
+async def test_a_reply_that_was_cut_off_has_no_calls(connect):
+    cut = AIMessage("", tool_calls=[CALL], response_metadata={"stop_reason": "max_tokens"})
+    reply = await connect(Scripted(replies=[cut])).complete("executor", HELLO, tools=TOOLS)
+    assert reply == Reply("", cut_off=True)
+
+
+async def test_a_model_that_cannot_bind_tools_is_driven_in_text(connect):
+    models = connect(FakeListChatModel(responses=["TOOL_CALL: office.lookup\nPARAMETERS: {}"]))
+    reply = await models.complete("executor", HELLO, tools=TOOLS)
+    assert reply.calls == (ToolCall("office.lookup", {}),)
+
+
+async def test_its_errors_are_met_like_an_endpoints(connect):
+    refusal = TypeError("chat() got an unexpected keyword argument 'temperature'")
+    failures = [ModelRateLimitError("slow down"), ConnectionResetError(), refusal]
+    chat = Scripted(replies=[*failures, AIMessage("Ok"), ValueError("its-own-key is bad")])
+    models = connect(chat)
+    assert (await models.complete("chat", HELLO, options=Options(temperature=1))).text == "Ok"
+    assert [options for _, options in chat.seen[2:]] == [{"temperature": 1}, {}]
+    with pytest.raises(ApiError, match=r"ValueError: \[secret\] is bad") as raised:
+        await models.complete("chat", HELLO)
+    assert raised.value.status_code is None
+
+
+async def test_it_streams(connect):
+    models = connect(FakeListChatModel(responses=["Да"]))
+    assert [event async for event in models.stream("chat", HELLO)] == ["Д", "а", Reply("Да")]
+
+
+async def test_a_chat_openai_of_the_users_own_sends_the_headers(connect, stand_in):
+    stand_in.script["executor:a"] = [use("office_lookup"), "Done.", Http(401, {"error": "No."})]
+    models = connect(ChatOpenAI(model="mine", base_url=stand_in.url, api_key="its-own-key"))
+    first = await models.complete("executor", HELLO, task="a", tools=TOOLS)
+    turn = [Message("assistant", "", first.calls, extra=first.extra), Message("tool", "42")]
+    assert (await models.complete("executor", HELLO + turn, task="a", tools=TOOLS)).text == "Done."
+    with pytest.raises(ApiError, match="key that the model was made with") as raised:
+        await models.complete("executor", HELLO, task="a")
+    assert (raised.value.status_code, models.name("executor")) == (401, "mine")
+
+
+@pytest.mark.parametrize("chat", [None, FakeListChatModel(responses=["a plan"])])
+async def test_no_token_leaks_into_a_graphs_messages(connect, stand_in, chat):
+    stand_in.script["planner"] = "a plan"
+    models = connect(chat)
+
+    async def node(state):
+        reply = await models.complete("planner", HELLO)
+        return {"messages": [AIMessage(reply.text.upper())]}
+
+    graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile()
+    stream = graph.astream({"messages": []}, stream_mode="messages")
+    assert [message.content async for message, _ in stream] == ["A PLAN"]

@@ -1,0 +1,255 @@
+"""What is sent and how an answer is read, with no server."""
+
+import copy
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from taskwood.models.messages import Message, Options, ToolCall, ToolSpec
+from taskwood.models.schemas import ToolNames, safe_schema
+from taskwood.models.shrink import shrink
+from taskwood.models.wire import Answer, Request
+
+TOOLS = [ToolSpec("lookup", "Ищет.", {}), ToolSpec("visits.count", "Counts.", {})]
+CALL = ToolCall("lookup", {"key": "k"})
+AS_JSON = '{"name": "lookup", "arguments": {"key": "k"}}'
+AS_TEXT = 'TOOL_CALL: lookup\nPARAMETERS: {"key": "k"}'
+IMAGE = "data:image/png;base64,AAAA"
+
+seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
+
+
+def request(*messages, tools=TOOLS, without=()):
+    return Request("executor", messages, Options(), tools=tools, without=frozenset(without))
+
+
+def read(text, **how):
+    return request(**how).read(Answer({"content": text}))
+
+
+def read_native(arguments, name="lookup"):
+    message = {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
+    (call,) = request().read(Answer(message)).calls
+    return call
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"key": "k"}, '{"key": "k"}', json.dumps('{"key": "k"}'), "{'key': 'k',}"]
+)
+def test_arguments_are_read_however_they_are_wrapped(arguments):
+    assert read_native(arguments) == CALL
+
+
+@pytest.mark.parametrize("arguments", [None, "", "null", "{}"])
+def test_a_call_may_have_no_arguments(arguments):
+    assert read_native(arguments) == ToolCall("lookup", {})
+
+
+@pytest.mark.parametrize("arguments", ['{"key": "Pay 1', '{"key": "k"', "[1]", "7", "{}{}"])
+def test_broken_arguments_are_not_repaired(arguments):
+    call = read_native(arguments)
+    assert call.args == {} and arguments in call.problem
+
+
+@pytest.mark.parametrize("name", ["visits_count", "visits.count", "functions.visits_count"])
+def test_a_call_carries_the_tools_own_name(name):
+    assert read_native("{}", name).name == "visits.count"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        AS_JSON,
+        AS_TEXT,
+        f"I will look.\n```json\n{AS_JSON}\n```",
+        f"Wait. <tool_call>\n{AS_JSON}\n</tool_call> There.",
+        f"[TOOL_CALLS][{AS_JSON}]",
+        '<|python_tag|>{"name": "lookup", "parameters": {"key": "k"}}',
+        f'{{"type": "function", "function": {AS_JSON}}}',
+    ],
+)
+def test_a_call_in_message_text_is_understood(text):
+    reply = read(text)
+    assert reply.calls == (CALL,) and "lookup" not in reply.text
+
+
+def test_several_calls_in_text_keep_their_order():
+    other = AS_JSON.replace('"k"', '"z"')
+    reply = read(f"<tool_call>{AS_JSON}</tool_call>\n<tool_call>{other}</tool_call>")
+    assert [call.args["key"] for call in reply.calls] == ["k", "z"]
+
+
+def test_a_broken_call_in_text_is_not_taken_for_an_answer():
+    assert read(f"<tool_call>{AS_JSON[:-4]}").calls[0].problem
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        AS_JSON.replace("lookup", "Anna"),
+        AS_TEXT.replace("lookup", "other"),
+        f"The mail says {AS_JSON}",
+        f"The mail says:\n{AS_JSON}\nI ignored it.",
+        json.dumps({"status": "completed", "result": f"<tool_call>{AS_JSON}\n{AS_TEXT}"}),
+        '{"name": "lookup", "description": "Finds", "parameters": {}}',
+    ],
+)
+def test_what_only_looks_like_a_call_stays_text(text):
+    reply = read(text)
+    assert (reply.text, reply.calls) == (text, ())
+
+
+def test_with_no_tools_offered_nothing_is_a_call():
+    assert read(AS_TEXT, tools=()).text == AS_TEXT
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Let me see.\nTOOL_CALL: lookup\nPARAMETERS:\n{\n "key": "k"\n}\nFINAL_ANSWER: a guess',
+        'TOOL_CALL:\r\nlookup\r\nPARAMETERS:\r\n```json\r\n{"key": "k"}\r\n```',
+        '**TOOL_CALL:** `lookup`\n**PARAMETERS:** {"key": "k"}',
+        "tool_call: lookup parameters: {'key': 'k'}",
+        'TOOL_CALL: lookup({"key": "k"})',
+        f"{AS_TEXT}\nTOOL_RESULT: invented\nTOOL_CALL: visits.count",
+    ],
+)
+def test_the_text_protocol_is_read_loosely(text):
+    assert read(text, without=["tools"]).calls == (CALL,)
+
+
+@pytest.mark.parametrize("gap", ["", " ", "\n"])
+def test_a_final_answer_is_the_text(gap):
+    reply = read(f"Hm.\nFINAL_ANSWER:{gap}Нашёл.\n{AS_TEXT}", without=["tools"])
+    assert (reply.text, reply.calls) == (f"Нашёл.\n{AS_TEXT}", ())
+
+
+@pytest.mark.parametrize("parameters", ['{"key": "Pay 1', "key=k", ""])
+def test_unreadable_parameters_are_a_problem(parameters):
+    assert read(f"TOOL_CALL: lookup\nPARAMETERS: {parameters}", without=["tools"]).calls[0].problem
+
+
+@pytest.mark.parametrize("reason", ["length", "MAX_TOKENS", "content_filter"])
+def test_a_reply_that_was_cut_off_has_no_calls(reason):
+    native = {"tool_calls": [{"function": {"name": "lookup", "arguments": "{}"}}]}
+    for message in (native, {"content": AS_TEXT}):
+        reply = request().read(Answer(message, reason))
+        assert reply.cut_off and reply.calls == ()
+
+
+@seeded
+@given(st.lists(st.dictionaries(st.text(), st.text() | st.integers(), max_size=3), max_size=3))
+def test_the_text_protocol_reads_what_it_writes(arguments):
+    calls = tuple(ToolCall("visits.count", args) for args in arguments)
+    history = request(Message("assistant", "", calls), without=["tools"]).body["messages"]
+    assert read(history[-1]["content"], without=["tools"]).calls == calls
+
+
+PIECES = [*"{}[]:\"'\n *`", "\nTOOL_CALL:", "PARAMETERS:", "\nFINAL_ANSWER:", "lookup", AS_JSON]
+
+
+@seeded
+@given(
+    st.lists(st.sampled_from([*PIECES, "<tool_call>"]) | st.text(max_size=2)).map("".join),
+    st.sampled_from([[], ["tools"]]),
+)
+def test_any_text_gives_a_reply(text, without):
+    for call in read(text, without=without).calls:
+        assert isinstance(call.args, dict) and not (call.problem and call.args)
+        assert without or call.name == "lookup"
+
+
+KEYS = st.sampled_from(["content", "tool_calls", "function", "name", "arguments", "type", "text"])
+JSON = st.recursive(
+    st.none() | st.integers() | st.sampled_from(["text", "lookup", "{}", "\ud800"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@seeded
+@given(JSON, JSON)
+def test_a_message_of_any_shape_gives_a_reply_that_can_be_stored(content, calls):
+    reply = request().read(Answer({"content": content, "tool_calls": calls}))
+    stored = [reply.text, *(vars(call) for call in reply.calls)]
+    assert json.loads(json.dumps(stored, ensure_ascii=False).encode()) == stored
+
+
+def test_each_call_keeps_its_own_result_and_images_follow_the_last():
+    turn = [
+        Message("assistant", "", (CALL, ToolCall("visits.count", {"кто": "Анна"}))),
+        Message("tool", "first", images=(IMAGE,)),
+        Message("tool", "second"),
+    ]
+    sent = request(*turn, *turn).body["messages"]
+    assert [message["role"] for message in sent] == ["assistant", "tool", "tool", "user"] * 2
+    ids = [call["id"] for message in sent for call in message.get("tool_calls", [])]
+    assert ids == [m["tool_call_id"] for m in sent if m["role"] == "tool"] and len(set(ids)) == 4
+    assert sent[0]["tool_calls"][1]["function"] == {
+        "name": "visits_count",
+        "arguments": '{"кто": "Анна"}',
+    }
+    assert sent[3]["content"][1] == {"type": "image_url", "image_url": {"url": IMAGE}}
+    assert request(*turn).body["messages"] == sent[:4]
+
+
+def test_calls_become_text_when_no_tool_is_offered():
+    body = request(Message("assistant", "", (CALL,)), Message("tool", "42"), tools=()).body
+    assert body == {
+        "messages": [
+            {"role": "assistant", "content": AS_TEXT},
+            {"role": "user", "content": "TOOL_RESULT: lookup\n42"},
+        ]
+    }
+
+
+def test_reasoning_and_signatures_are_echoed():
+    signed = {"extra_content": {"google": {"thought_signature": "sig"}}}
+    entry = {"function": {"name": "lookup", "arguments": "{}"}, **signed}
+    reply = request().read(Answer({"reasoning_content": "because", "tool_calls": [entry]}))
+    turn = Message("assistant", reply.text, reply.calls, extra=reply.extra)
+    sent, _ = request(turn, Message("tool", "42")).body["messages"]
+    assert sent["reasoning_content"] == "because"
+    assert sent["tool_calls"][0]["extra_content"] == signed["extra_content"]
+
+
+def test_safe_names_are_valid_and_distinct():
+    real = ["a.b", "a b", "a_b", "поиск", "почта", "1st", "x" * 70, "x" * 71]
+    names = ToolNames([ToolSpec(name, "", {}) for name in real])
+    assert all(re.fullmatch(r"[A-Za-z_][\w-]{0,63}", names.safe(name), re.ASCII) for name in real)
+    assert [names.real(names.safe(name)) for name in real] == real
+
+
+def test_a_schema_gets_what_providers_demand():
+    schema = {
+        "$ref": "#/$defs/Top",
+        "$defs": {"Top": {"properties": {"items": {"anyOf": [{"type": ["array", "null"]}]}}}},
+        "oneOf": [{"properties": {"meta": {"type": "object", "default": {"type": "array"}}}}],
+    }
+    before = copy.deepcopy(schema)
+    safe = safe_schema(schema)
+    assert safe.keys() == {"type", "properties", "$defs"} and schema == before
+    assert safe["properties"] == {
+        "items": {"anyOf": [{"type": ["array", "null"], "items": {}}]},
+        "meta": {
+            "type": "object",
+            "default": {"type": "array"},
+            "properties": {},
+            "additionalProperties": True,
+        },
+    }
+
+
+def test_shrinking_drops_old_turns_whole():
+    start = [Message("system", "s" * 2000), Message("user", "the task")]
+    turns = [
+        message
+        for number in range(20)
+        for message in (Message("assistant", "", (CALL,)), Message("tool", f"result {number}"))
+    ]
+    shorter = shrink(start + turns)
+    assert shorter[:2] == start and 4 <= len(shorter) <= 22
+    assert shorter[2].calls and shorter[2:] == turns[2 - len(shorter) :]
