@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from taskwood.core.errors import ValidationError, did_you_mean
 from taskwood.core.json_data import NOT_JSON, clip, decode, show
-from taskwood.core.reference_syntax import NAME_CHARACTER, QUOTED, Reference
+from taskwood.core.reference_syntax import MAX_PATH_LENGTH, NAME_CHARACTER, QUOTED, Reference
 
 if TYPE_CHECKING:
     from jmespath.parser import ParsedResult
 
 _NAME = rf"(?![0-9-]){NAME_CHARACTER}++"
-_TOKEN = re.compile(
-    rf"{QUOTED}|(?P<name>{_NAME})|(?P<comparison>[=<>]\s*+)(?P<number>-?[0-9]++(?:\.[0-9]++)?)"
-)
+_NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?"
+_TOKEN = re.compile(rf"{QUOTED}|(?P<name>{_NAME})|(?P<comparison>[=<>]\s*+)(?P<number>{_NUMBER})")
 _FIELD = re.compile(rf'\.(?:({_NAME})(?!\()|"([^"\\]*+)")')
 _PUNCTUATION = re.compile(rf"{QUOTED}|[.\[\](){{}}]")
 
@@ -48,6 +47,10 @@ def follow(reference: Reference, data: Any) -> Any:
 
 
 def _compile(reference: Reference) -> "ParsedResult":
+    if len(reference.path) > MAX_PATH_LENGTH:
+        raise ValidationError(
+            f"The path in {clip(reference.text)} is over {MAX_PATH_LENGTH} characters. Shorten it."
+        )
     try:
         return _compile_path(reference.path)
     except (ValueError, RecursionError) as error:
@@ -71,7 +74,8 @@ def _in_standard_form(token: re.Match[str]) -> str:
     if (name := token["name"]) and not (name.isascii() and name.isidentifier()):
         return json.dumps(name)
     if token[0].startswith("`") and decode(token[0][1:-1]) is NOT_JSON:
-        return f"'{token[0][1:-1]}'"  # as jmespath reads `lead`, less its warning
+        text = token[0][1:-1].replace("\\`", "`")  # as jmespath reads `lead`, less its warning
+        return "`" + json.dumps(text).replace("`", "\\u0060") + "`"
     return token[0]
 
 

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 from taskwood.core.json_data import strings_in
 
+MAX_PATH_LENGTH = 500
 # Anything but space and ASCII punctuation, as \w leaves out the vowel signs of Indic scripts.
 NAME_CHARACTER = r"[^\s\x00-\x2c./:-@\[-^`{-\x7f]"
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
-_FLAT = rf"""[^{{}}'"`]|{QUOTED}"""
-_PATH = rf"(?:{_FLAT}|\{{(?:{_FLAT}|\{{(?:{_FLAT})*+\}})*+\}})*+"
+_FLAT = rf"""[^{{}}'"`\\]|{QUOTED}"""
+# Bounded, or a text full of unclosed references would take quadratic time.
+_SOME = f"{{0,{MAX_PATH_LENGTH}}}+"
+_PATH = rf"(?:{_FLAT}|\{{(?:{_FLAT}|\{{(?:{_FLAT}){_SOME}\}}){_SOME}\}}){_SOME}"
 _REFERENCE = re.compile(
     rf"\{{\{{\s*+(?:tasks\.(?P<task>{NAME_CHARACTER}++)|(?P<source>inputs|item)(?!{NAME_CHARACTER}))"
     # The second form catches an unclosed quote, so that it is reported and not sent as text.

@@ -87,7 +87,9 @@ def test_a_path_that_finds_nothing_says_what_is_there(written, said):
     assert said in str(missing.value)
 
 
-@pytest.mark.parametrize("path", ["[", "[?role=='lead]", " name", " | abs(@)", "[::0]"])
+@pytest.mark.parametrize(
+    "path", ["[", "[?role=='lead]", " name", " | abs(@)", "[::0]", "[?age<007]", ".a" * 300]
+)
 def test_a_bad_path_is_an_error_and_not_a_missing_value(path):
     with pytest.raises(ValidationError, match=r"tasks\.people"):
         holds("{{tasks.people" + path + "}}", SCOPE)
