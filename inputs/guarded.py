@@ -1,9 +1,9 @@
 """Which entries of a found file need the user's trust."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from os.path import commonprefix
+from pathlib import Path
 
 from taskwood.inputs.sources import Entry
 
@@ -41,20 +41,27 @@ def is_harmless(entry: Entry) -> bool:
     return entry.key in _HARMLESS
 
 
-def guarded(found: list[Entry], *, above: list[Entry], below: list[Entry]) -> list[Entry]:
-    """The found entries to ignore, given the trusted ones of higher and of lower precedence."""
-    denied = [e.row for e in (*above, *below) if e.key == "policy" and e.row and _word(e) == "deny"]
-    in_force = {(e.key, str(e.value)) for e in (*above, *below)}
-    changed = {e.key for e in found if (e.key, str(e.value)) not in in_force}
+def guarded(
+    found: list[Entry], trusted: Collection[Path], *, above: list[Entry], below: list[Entry]
+) -> list[Entry]:
+    """The found entries to ignore, given the user's own of higher and of lower precedence."""
+    own = [*above, *(entry for entry in found if entry.file in trusted), *below]
+    foreign = [entry for entry in found if entry.file not in trusted]
+    denied = [e.row for e in own if e.key == "policy" and e.row and _word(e) == "deny"]
+    own_values = {(entry.key, str(entry.value)) for entry in own}
+    changed = {entry.key for entry in foreign if (entry.key, str(entry.value)) not in own_values}
 
-    def needs_trust(entry: Entry) -> bool:
+    def is_ignored(entry: Entry) -> bool:
+        if _URL_OF_KEY.get(entry.key) in changed:
+            return True  # without the URL that it was meant for, it would go to another service
+        if entry.file in trusted:
+            return False
         if entry.key == "policy" and entry.row and _word(entry) == "confirm":
             return _may_share_a_tool(entry.row, denied)
-        # A key without the URL that it was written for would be sent to another service.
-        return _URL_OF_KEY.get(entry.key) in changed or not is_harmless(entry)
+        return not is_harmless(entry)
 
     outranked = {(entry.key, entry.row) for entry in above}
-    return [e for e in found if (e.key, e.row) not in outranked and needs_trust(e)]
+    return [e for e in found if (e.key, e.row) not in outranked and is_ignored(e)]
 
 
 def _word(entry: Entry) -> str:
@@ -78,6 +85,6 @@ def _widened(pattern: str) -> str:
 def _overlap(first: str, second: str) -> bool:
     if "*" not in first or "*" not in second:
         return fnmatchcase(first, second) or fnmatchcase(second, first)
-    heads = [pattern.partition("*")[0] for pattern in (first, second)]
-    tails = [pattern.rpartition("*")[2][::-1] for pattern in (first, second)]
-    return commonprefix(heads) in heads and commonprefix(tails) in tails
+    heads = sorted((pattern.partition("*")[0] for pattern in (first, second)), key=len)
+    tails = sorted((pattern.rpartition("*")[2] for pattern in (first, second)), key=len)
+    return heads[1].startswith(heads[0]) and tails[1].endswith(tails[0])

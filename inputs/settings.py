@@ -12,7 +12,7 @@ from taskwood.core.errors import ConfigurationError, did_you_mean
 from taskwood.core.settings import Role, Settings
 from taskwood.inputs import sources
 from taskwood.inputs.guarded import guarded
-from taskwood.inputs.sources import ENV_FILE, PATHS, SERVER_LIST, SETTINGS_FILE, Entry
+from taskwood.inputs.sources import PATHS, SERVER_LIST, SETTINGS_FILE, Entry
 from taskwood.inputs.trust import is_trusted
 
 logger = logging.getLogger("taskwood")
@@ -25,12 +25,16 @@ def load_settings(**overrides: Any) -> Settings:
         logger.warning("%s", sentence)
 
     given = [*sources.from_arguments(overrides), *sources.from_environment()]
-    found = [*sources.from_env_file(folder / ENV_FILE), *sources.from_toml(folder / SETTINGS_FILE)]
+    found = sources.from_folder(folder)
     trusted = {file for file in {e.file for e in found} if file and is_trusted(file, first_home)}
     home = _path_of("home", [*given, *(e for e in found if e.file in trusted)]) or first_home
     own = sources.from_toml(home / SETTINGS_FILE)
+    if _path_of("home", own) not in (None, home):
+        raise ConfigurationError(
+            f"{home / SETTINGS_FILE} cannot move the home folder. Set TASKWOOD_HOME instead."
+        )
 
-    ignored = [e for e in guarded(found, above=given, below=own) if e.file not in trusted]
+    ignored = guarded(found, trusted, above=given, below=own)
     skipped = set(map(id, ignored))
     entries = [*given, *(entry for entry in found if id(entry) not in skipped), *own]
     unused = [f"{entry.name} in {entry.file.name}" for entry in ignored if entry.file]

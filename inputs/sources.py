@@ -59,6 +59,10 @@ def unknown_variables() -> list[str]:
     return [_unknown(name) for name in os.environ if _is_ours(name) and name not in _KEYS]
 
 
+def from_folder(folder: Path) -> list[Entry]:
+    return [*from_env_file(folder / ENV_FILE), *from_toml(folder / SETTINGS_FILE)]
+
+
 def from_env_file(path: Path) -> list[Entry]:
     entries = []
     for variable in read_env_file(path, _is_ours) if path.is_file() else ():

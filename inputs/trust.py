@@ -27,11 +27,12 @@ class _Record:
 def untrusted_files(folder: Path, home: Path) -> list[Path]:
     """The found files that hold something which `trust` would unlock."""
     above, below = sources.from_environment(), sources.from_toml(home / SETTINGS_FILE)
-    found = [*sources.from_env_file(folder / ENV_FILE), *sources.from_toml(folder / SETTINGS_FILE)]
-    files = {entry.file for entry in guarded(found, above=above, below=below)}
+    trusted = [path for path in _found(folder) if is_trusted(path, home)]
+    ignored = guarded(sources.from_folder(folder), trusted, above=above, below=below)
+    files = {entry.file for entry in ignored}
     if all(entry.key != "mcp_config" for entry in (*above, *below)):
         files.add(folder / SERVER_LIST)
-    return [path for path in _found(folder) if path in files and not is_trusted(path, home)]
+    return [path for path in _found(folder) if path in files and path not in trusted]
 
 
 def is_trusted(path: Path, home: Path) -> bool:
@@ -83,15 +84,25 @@ def _digests(folder: Path) -> dict[str, str]:
 
 def _digest(path: Path) -> str:
     """Leaves out comments and harmless settings, so that editing them costs no trust."""
+    if path.name == SERVER_LIST:
+        return _digest_of_bytes(path)
+    content: list[object]
     if path.name == SETTINGS_FILE:
-        content = [(e.key, e.row, e.value) for e in sources.from_toml(path) if not is_harmless(e)]
-        return _sha256(json.dumps(sorted(content, key=str), default=str).encode())
-    if path.name == ENV_FILE:
+        entries = sources.from_toml(path)
+        content = sorted(((e.key, e.row, e.value) for e in entries if not is_harmless(e)), key=str)
+    else:
         # Other programs' variables count, since a server list may draw on them.
-        harmless = {entry.line for entry in sources.from_env_file(path) if is_harmless(entry)}
+        entries = sources.from_env_file(path)
+        harmless = {entry.line for entry in entries if is_harmless(entry)}
         variables = read_env_file(path, matters=lambda name: False)
-        written = [(v.name, v.written) for v in variables if v.line not in harmless]
-        return _sha256(json.dumps(written).encode())
+        content = [(v.name, v.written) for v in variables if v.line not in harmless]
+    # A server list that the file names in this folder arrives by the same `git pull`.
+    named = (path.parent / str(entry.value) for entry in entries if entry.key == "mcp_config")
+    content += [_digest_of_bytes(p) for p in named if p.is_relative_to(path.parent) and p.is_file()]
+    return _sha256(json.dumps(content, default=str).encode())
+
+
+def _digest_of_bytes(path: Path) -> str:
     try:
         return _sha256(read_bytes(path))
     except ValidationError as error:
