@@ -34,6 +34,26 @@ STEPS: list[list[str]] = [
         "CREATE TABLE lessons (tool TEXT NOT NULL, created_at TEXT NOT NULL, text TEXT NOT NULL)",
         "CREATE INDEX lessons_by_tool ON lessons (tool, created_at)",
     ],
+    [  # 2: conversations and facts
+        """CREATE TABLE conversations (
+            name TEXT PRIMARY KEY,
+            next_position INTEGER NOT NULL DEFAULT 0,
+            recent_from INTEGER NOT NULL DEFAULT 0,
+            unread_from INTEGER NOT NULL DEFAULT 0,
+            summaries TEXT NOT NULL DEFAULT '[]',
+            bounds TEXT NOT NULL DEFAULT '{}'
+        )""",
+        """CREATE TABLE messages (
+            conversation TEXT NOT NULL,
+            position INTEGER NOT NULL,
+            role TEXT NOT NULL,
+            content TEXT NOT NULL,
+            origin TEXT,
+            PRIMARY KEY (conversation, position)
+        )""",
+        "CREATE UNIQUE INDEX messages_by_origin ON messages (conversation, origin)",
+        "CREATE TABLE marks (name TEXT PRIMARY KEY)",
+    ],
 ]
 
 

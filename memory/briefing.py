@@ -1,0 +1,45 @@
+"""Facts and skills as the planner reads them."""
+
+from contextlib import suppress
+
+from taskwood.core.errors import ValidationError
+from taskwood.core.plan_writing import plan_to_data
+from taskwood.core.text import as_json, clip, one_line
+from taskwood.memory.fact import Fact
+from taskwood.memory.skill_files import Skill
+from taskwood.memory.skills import Skills, best_matches
+
+IN_FULL = 2
+DESCRIBED = 15  # with more skills than this, the list has their names alone
+LONGEST_LIST = 4000  # characters, as are the rest
+LONGEST_INSTRUCTIONS = 8000
+LONGEST_PLAN = 3000
+LONGEST_FACT = 600
+
+
+def about_facts(facts: list[Fact]) -> str:
+    lines = [f"- {one_line(str(fact), LONGEST_FACT)}" for fact in facts]
+    return "\n".join(["Remembered about the user (use what is relevant):", *lines]) if lines else ""
+
+
+def about_skills(skills: Skills, request: str) -> str:
+    """Blocks."""
+    known = skills.all()
+    if not known:
+        return ""
+    if len(known) <= DESCRIBED:
+        listed = "".join(f"\n- {skill.name}: {clip(skill.description, 160)}" for skill in known)
+    else:
+        listed = " " + clip(", ".join(skill.name for skill in known), LONGEST_LIST)
+    matches = best_matches(known, request)[:IN_FULL]
+    return "\n\n".join([f"Skills:{listed}", *(_in_full(skills, skill) for skill in matches)])
+
+
+def _in_full(skills: Skills, skill: Skill) -> str:
+    parts = [skill.description, clip(skill.instructions, LONGEST_INSTRUCTIONS)]
+    with suppress(ValidationError):
+        plan = as_json(plan_to_data(skills.plan(skill.name))) if skill.has_plan else ""
+        if 0 < len(plan) <= LONGEST_PLAN:
+            parts.append(f"This plan worked. Write this request's values for its inputs:\n{plan}")
+    text = "\n\n".join(filter(None, parts))
+    return f'Follow this skill if it fits:\n<skill name="{skill.name}">\n{text}\n</skill>'

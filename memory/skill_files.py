@@ -1,0 +1,98 @@
+"""SKILL.md, in the Agent Skills format: written strictly, read leniently."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from taskwood.core.errors import ValidationError
+from taskwood.core.text import one_line
+from taskwood.inputs.text import decode, read_bytes
+
+SKILL_FILE = "SKILL.md"
+PLAN_FILE = "plan.yaml"
+LONGEST_DESCRIPTION = 1024
+LARGEST_FILE = 2**20
+RUN_KEY = "taskwood-run"
+
+_OPENING = re.compile(r"\s*---+[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$", re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str  # its folder's
+    description: str
+    instructions: str
+    folder: Path
+    has_plan: bool
+    from_run: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "description": self.description,
+            "path": str(self.folder),
+            "hasPlan": self.has_plan,
+            "fromRun": self.from_run,
+        }
+
+
+def read_skill(path: Path) -> Skill:
+    """Raises `ValidationError`."""
+    if path.resolve().name.upper() != SKILL_FILE.upper():  # it would carry any file into a prompt
+        raise ValidationError(f"{path} is a link to some other file. Copy the text in.")
+    text = decode(read_bytes(path, limit=LARGEST_FILE), str(path), guess=True)
+    fields, body = _split(re.sub(r"\r+\n?", "\n", text), path)
+    description, metadata = fields.get("description"), fields.get("metadata")
+    if not (isinstance(description, str) and description.strip()):
+        description = body.lstrip("# \n").partition("\n")[0]
+    if not description:
+        raise ValidationError(f"{path} has neither a description nor instructions. Write them.")
+    run = metadata.get(RUN_KEY) if isinstance(metadata, dict) else None
+    return Skill(
+        path.parent.name,
+        one_line(description, LONGEST_DESCRIPTION),
+        body,
+        path.parent,
+        (path.parent / PLAN_FILE).exists(),
+        None if run is None else str(run),
+    )
+
+
+def skill_text(name: str, description: str, run_id: str, sections: dict[str, str]) -> str:
+    import yaml
+
+    head = {
+        "name": name,
+        "description": one_line(description, LONGEST_DESCRIPTION),
+        "metadata": {RUN_KEY: run_id},
+    }
+    front = yaml.safe_dump(head, allow_unicode=True, sort_keys=False, width=2**16)
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items() if text)
+    return f"---\n{front}---\n\n# {name}\n{body}"
+
+
+def _split(text: str, path: Path) -> tuple[dict[str, Any], str]:
+    opening = _OPENING.match(text)
+    if opening is None:
+        return {}, text.strip()
+    closing = _CLOSING.search(text, opening.end())
+    if closing is None:
+        raise ValidationError(f"{path}: its front matter never ends. Close it with a line of ---.")
+    return _fields(text[opening.end() : closing.start()]), text[closing.end() :].strip()
+
+
+def _fields(front: str) -> dict[str, Any]:
+    """As YAML if it is that. Many are not: `description: Use when: ...` is common."""
+    from taskwood.inputs.located import Refusal
+    from taskwood.inputs.yaml_reader import parse_yaml
+
+    try:
+        fields = parse_yaml(front)
+    except Refusal:
+        fields = None
+    if not isinstance(fields, dict):
+        fields = {key: value.strip(" \t\n>|\"'") for key, value in _FIELD.findall(front)}
+    return {str(key).lower(): value for key, value in fields.items()}

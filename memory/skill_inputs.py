@@ -1,0 +1,85 @@
+"""Turning a run's particulars into a plan's inputs."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from taskwood.core.plan import Item, Plan
+from taskwood.core.plan_dependencies import template_of
+from taskwood.core.plan_writing import plan_to_data
+from taskwood.core.reference_syntax import references_in
+
+logger = logging.getLogger("taskwood")
+
+
+def with_inputs(plan: Plan, particulars: Mapping[str, Any]) -> Plan:
+    """Each value becomes the default of an input. One that the plan never mentions is left out."""
+    paths = " ".join(reference.path for reference in references_in(plan_to_data(plan)))
+    # The longest first, as one value may hold another.
+    for key, value in sorted(particulars.items(), key=lambda entry: -len(str(entry[1]))):
+        name = re.sub(r"\W+", "_", key).strip("_")
+        if not name.isidentifier() or name in plan.inputs or not _is_particular(value):
+            continue
+        if re.search(f"""['"`]{re.escape(str(value))}['"`]""", paths):
+            logger.warning("'%s' stays fixed in the skill: a filter cannot take an input.", value)
+            continue
+        changed = _Swap(value, f"{{{{inputs.{name}}}}}").plan(plan)
+        if changed.items != plan.items:
+            plan = replace(changed, inputs=plan.inputs | {name: value})
+    return plan
+
+
+def reworded(text: str, words: Mapping[str, str]) -> str:
+    """Whole words only, and never inside a reference."""
+    if not words:
+        return text
+    references = [re.escape(reference.text) for reference in references_in(text)]
+    wanted = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    # Anna is not in Annabel, nor 10 in 10:30 or 2026-10-01.
+    pattern = "|".join([*references, rf"(?<!\w)(?<!\d[-.:/,])(?:{wanted})(?!\w|[-.:/,]\d)"])
+    return re.sub(pattern, lambda found: words.get(found[0], found[0]), text)
+
+
+def _is_particular(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(value.strip()) and "{{" not in value
+    return type(value) in (int, float) or (isinstance(value, list) and bool(value))
+
+
+class _Swap:
+    def __init__(self, value: Any, reference: str) -> None:
+        self._value = value
+        self._reference = reference
+        self._words = {} if isinstance(value, list) else {str(value): reference}
+
+    def plan(self, plan: Plan) -> Plan:
+        return replace(
+            plan,
+            items=[self._item(item) for item in plan.items],
+            context=self._text(plan.context),
+            answer=plan.answer and self._text(plan.answer),
+        )
+
+    def _item(self, item: Item) -> Item:
+        return replace(
+            item,
+            title=item.title if item.title == item.tool else self._text(item.title),
+            description=self._text(item.description),
+            args=self._data(item.args),
+            for_each=self._data(item.for_each),
+            template=[vars(self._item(subtask)) for subtask in template_of(item)],
+        )
+
+    def _data(self, data: Any) -> Any:
+        if not isinstance(data, bool) and data == self._value:
+            return self._reference
+        if isinstance(data, dict):
+            return {key: self._data(inner) for key, inner in data.items()}
+        if isinstance(data, list):
+            return [self._data(inner) for inner in data]
+        return self._text(data) if isinstance(data, str) else data
+
+    def _text(self, text: str) -> str:
+        return reworded(text, self._words)
