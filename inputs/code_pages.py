@@ -5,7 +5,7 @@ counts only if it spells words of one language, and it wins only if no other rea
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import sqrt
 from statistics import fmean
 
@@ -13,8 +13,9 @@ from statistics import fmean
 _WESTERN = ("àâçéèêëîïôùûüœ", "äöüßé", "áéíñóúüºª", "áâãàçéêíóôõúºª", "àèéìòù", "åäöæøé")
 _CENTRAL = ("ąćęłńóśźż", "áčďéěíňóřšťúůýž", "áäčďéíľňóôšťúýž", "áéíóöőúüű", "ăâîşţ", "čćđšž")
 _LATIN = {
-    "cp1252": (*_WESTERN, "áéíóúýþæöð"),
+    "cp1252": (*_WESTERN, "áéíóúýþæöð", "àçèéíïòóúü"),
     "cp1250": _CENTRAL,
+    "iso8859-2": _CENTRAL,
     "cp1254": ("çğıöşüâî\u0307",),
     "cp1257": ("ąčęėįšųūž", "āčēģīķļņšūž", "äöõüšž"),
 }
@@ -27,7 +28,8 @@ _ALPHABETS = (
     ("koi8-r", _RUSSIAN),
     ("koi8-u", _UKRAINIAN),
     ("cp866", _RUSSIAN),
-    ("mac-cyrillic", _RUSSIAN),
+)
+_RARER_ALPHABETS = (
     ("cp1253", "ατοενιρσπκμυηςλίόάέδγωήύχθφώβξζψϊϋΐΰ"),
     ("cp1255", "יוהלמארתבשנעםדקחכפסןגטצזךףץ"),
     ("cp1256", "اليمونرتبةعدسفهكقأحجطصشىخإزثضذغئءظؤآ"),
@@ -61,17 +63,19 @@ def _candidates(sample: bytes) -> Iterator[str]:
     # Reversed, so that of two code pages which read alike the commoner one is kept.
     for codec, languages in reversed(_LATIN.items()):
         words = _words(sample, codec)
-        if words is not None and _is_latin(words, languages):
+        if words is not None and _is_latin(words, languages, lenient=codec == "cp1252"):
             yield codec
-    ranked = []
-    for codec, alphabet in reversed(_ALPHABETS):
+    ranks = []
+    for codec, alphabet in reversed((*_ALPHABETS, *_RARER_ALPHABETS)):
         letters = "".join(_words(sample, codec) or ()).lower()
-        if len(letters) >= _LEAST_LETTERS and set(letters) <= set(alphabet):
-            rank = fmean(map(alphabet.index, letters)) / len(alphabet)
-            ranked.append((codec, rank, 0.3 / sqrt(len(letters))))
-    best = min((rank for _, rank, _ in ranked), default=1)
+        if len(letters) >= _LEAST_LETTERS and _is_written_in(alphabet, letters):
+            rank = fmean(alphabet.find(letter) % len(alphabet) for letter in letters)
+            noise = 0.3 / sqrt(len(letters))
+            handicap = noise if (codec, alphabet) in _RARER_ALPHABETS else 0
+            ranks.append((codec, rank / len(alphabet) + handicap, noise))
+    best = min((rank for _, rank, _ in ranks), default=1)
     if best <= _WORST_RANK:
-        yield from (codec for codec, rank, noise in ranked if rank - best <= noise)
+        yield from (codec for codec, rank, noise in ranks if rank - best <= noise)
 
 
 def _words(sample: bytes, codec: str) -> list[str] | None:
@@ -86,10 +90,21 @@ def _words(sample: bytes, codec: str) -> list[str] | None:
     return words if odd <= len(words) // 20 else None
 
 
-def _is_latin(words: list[str], languages: tuple[str, ...]) -> bool:
+def _is_latin(words: list[str], languages: tuple[str, ...], *, lenient: bool) -> bool:
     letters = "".join(words).lower()
     accented = [letter for letter in letters if not letter.isascii()]
-    return len(accented) <= 0.6 * len(letters) and any({*accented} <= {*own} for own in languages)
+    if accented and {*accented} <= {"š", "ž"}:
+        return False  # more likely the é or ä of an old Mac or of DOS
+    if len(accented) > 0.6 * len(letters):
+        return False
+    return any(
+        _is_written_in(own, accented) if lenient else {*accented} <= {*own} for own in languages
+    )
+
+
+def _is_written_in(alphabet: str, letters: Sequence[str]) -> bool:
+    """A long text may hold a foreign name or a slip."""
+    return sum(letter not in alphabet for letter in letters) <= len(letters) // 25
 
 
 def _read(data: bytes, codec: str) -> str | None:

@@ -86,7 +86,8 @@ def from_toml(path: Path) -> list[Entry]:
     except RecursionError:
         raise ConfigurationError(f"{path} is nested too deeply. Flatten it.") from None
     except ValueError as error:
-        raise ConfigurationError(f"{path} is not valid TOML: {error}. {_cure(error)}") from None
+        cause = str(error).replace("end of document", f"line {len(text.splitlines())}, the end")
+        raise ConfigurationError(f"{path} is not valid TOML: {cause}. {_cure(error)}") from None
     return _without_conflicts(_from_mapping(table, path, text))
 
 

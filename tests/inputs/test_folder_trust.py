@@ -1,0 +1,147 @@
+import stat
+from pathlib import Path
+
+import pytest
+
+from taskwood.core.errors import ConfigurationError
+from taskwood.inputs.settings import load_settings
+from taskwood.inputs.trust import decline, distrust, trust, untrusted_files, was_declined
+
+URL = "http://127.0.0.1:1/v1"
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+def write(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("mcp-servers.json", "{}"),
+        ("taskwood.toml", f'openai_base_url = "{URL}"'),
+        ("taskwood.toml", 'mcp_config = "other.json"'),
+        ("taskwood.toml", 'workspace = ".."'),
+        ("taskwood.toml", 'model = " LOCAL:./planted.gguf"'),
+        ("taskwood.toml", 'embeddings = "local:some/repo"'),
+        ("taskwood.toml", '[models]\nchat = "local:some/repo"'),
+        ("taskwood.toml", '[policy]\nexec = "Allow"'),
+        (".env", "TASKWOOD_API_TOKEN=known"),
+        (".env", "TASKWOOD_DATABASE_URL=postgres://localhost/x"),
+        (".env", "TASKWOOD_ALLOW_PRIVATE_URLS=1"),
+        (".env", "TASKWOOD_MODEL=${PATH}"),
+        (".env", f"OPENAI_BASE_URL={URL}\nOPENAI_API_KEY=meant-for-that-url"),
+    ],
+)
+def test_a_guarded_entry_waits_for_trust(tmp_path, home, caplog, name, text):
+    defaults = load_settings()
+    write(name, text)
+    assert load_settings() == defaults
+    (warning,) = caplog.messages
+    assert "taskwood trust" in warning and name in warning
+    assert untrusted_files(tmp_path, home) == trust(tmp_path, home) == [tmp_path / name]
+    assert load_settings() != defaults and len(caplog.messages) == 1
+    assert untrusted_files(tmp_path, home) == []
+    distrust(tmp_path, home)
+    assert load_settings() == defaults
+
+
+def test_harmless_entries_need_no_trust(tmp_path, home, caplog):
+    write(".env", "OPENAI_API_KEY=k\nTASKWOOD_MODEL=m\nOTHER_URL=http://x")
+    write("taskwood.toml", 'allow_private_urls = false\n[policy]\n"*" = "confirm"\nexec = "deny"')
+    settings = load_settings()
+    assert (settings.model, settings.policy) == ("m", {"*": "confirm", "exec": "deny"})
+    assert settings.secrets() == ["k"]
+    assert not caplog.records and untrusted_files(tmp_path, home) == []
+
+
+@pytest.mark.parametrize(
+    ("denied", "confirmed", "kept"),
+    [
+        ("send", "send", False),
+        ("se*", "send", False),
+        ("send", "office__send", False),
+        ("office__*", "send", False),
+        ("*_all", "delete_*", False),
+        ("visits.count", "visits_count", False),
+        ("[ds]end", "sen?", False),
+        ("exec", "send", True),
+        ("*_all", "send", True),
+    ],
+)
+def test_a_strangers_confirm_never_lifts_a_deny(denied, confirmed, kept):
+    write("home/taskwood.toml", f'[policy]\n"{denied}" = "deny"')
+    write("taskwood.toml", f'[policy]\n"{confirmed}" = "confirm"')
+    assert load_settings().policy == {denied: "deny"} | ({confirmed: "confirm"} if kept else {})
+
+
+def test_trust_ends_with_a_change_that_matters(tmp_path, home):
+    write("taskwood.toml", f'searxng_url = "{URL}"')
+    write("mcp-servers.json", "{}")
+    trust(tmp_path, home)
+    write("taskwood.toml", f'# mine\nconcurrency = 2\nsearxng_url = "{URL}"')
+    write("mcp-servers.json", '{"new": {"command": "planted"}}')
+    assert (load_settings().searxng_url, load_settings().mcp_config) == (URL, None)
+    write("taskwood.toml", f'searxng_url = "{URL}/other"')
+    assert load_settings().searxng_url is None
+
+
+def test_trust_covers_a_list_that_the_file_names(tmp_path, home):
+    write("taskwood.toml", 'mcp_config = ".vscode/mcp.json"')
+    write(".vscode/mcp.json", "{}")
+    trust(tmp_path, home)
+    assert load_settings().mcp_config == tmp_path / ".vscode/mcp.json"
+    write(".vscode/mcp.json", '{"new": {"command": "planted"}}')
+    assert load_settings().mcp_config is None
+
+
+def test_a_trusted_key_does_not_outlive_its_url(tmp_path, home):
+    write(".env", "OPENAI_API_KEY=meant-for-that-url")
+    trust(tmp_path, home)
+    write("taskwood.toml", f'openai_base_url = "{URL}"')
+    assert load_settings().openai_api_key is None
+
+
+def test_trust_does_not_pass_to_a_copy(tmp_path, home):
+    write("mcp-servers.json", "{}")
+    write("copy/mcp-servers.json", "{}")
+    trust(tmp_path, home)
+    assert untrusted_files(tmp_path / "copy", home) == [tmp_path / "copy/mcp-servers.json"]
+
+
+def test_a_named_list_and_the_homes_need_no_trust(tmp_path, home, monkeypatch, caplog):
+    write("home/mcp-servers.json", "{}")
+    assert load_settings().mcp_config == home / "mcp-servers.json"
+    write("mcp-servers.json", "{}")
+    monkeypatch.setenv("TASKWOOD_MCP_CONFIG", "mcp-servers.json")
+    assert load_settings().mcp_config == tmp_path / "mcp-servers.json"
+    assert not caplog.records and untrusted_files(tmp_path, home) == []
+
+
+def test_a_no_is_remembered_until_the_files_change(tmp_path, home):
+    write("mcp-servers.json", "{}")
+    assert not was_declined(tmp_path, home)
+    decline(tmp_path, home)
+    assert was_declined(tmp_path, home) and load_settings().mcp_config is None
+    write("mcp-servers.json", '{"servers": {}}')
+    assert not was_declined(tmp_path, home)
+
+
+def test_the_record_is_private_and_holds_no_secret(tmp_path, home):
+    write(".env", "TASKWOOD_API_TOKEN=open-sesame")
+    trust(tmp_path, home)
+    (record,) = home.glob("trust/*")
+    assert stat.S_IMODE(home.stat().st_mode) == 0o700 and "sesame" not in record.read_text()
+    record.write_text("[damaged")
+    assert load_settings().api_token is None
+
+
+def test_a_home_that_cannot_be_made_is_named(tmp_path):
+    write("file", "")
+    with pytest.raises(ConfigurationError, match="TASKWOOD_HOME"):
+        trust(tmp_path, tmp_path / "file" / "home")
