@@ -40,6 +40,6 @@ def _in_full(skills: Skills, skill: Skill) -> str:
     with suppress(ValidationError):
         plan = as_json(plan_to_data(skills.plan(skill.name))) if skill.has_plan else ""
         if 0 < len(plan) <= LONGEST_PLAN:
-            parts.append(f"This plan worked. Write this request's values for its inputs:\n{plan}")
+            parts.append(f"Its plan, to reuse with this request's values for the inputs:\n{plan}")
     text = "\n\n".join(filter(None, parts))
     return f'Follow this skill if it fits:\n<skill name="{skill.name}">\n{text}\n</skill>'

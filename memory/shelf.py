@@ -56,7 +56,7 @@ class Shelf:
         for start in range(0, len(entries), _BATCH):
             operations: list[Op] = []
             for id, fact in entries[start : start + _BATCH]:
-                operations.append(PutOp(FACTS, id, fact and asdict(fact), index=False))
+                operations.append(PutOp(FACTS, id, asdict(fact) if fact else None, index=False))
                 operations.append(PutOp(VECTORS, id, None))
             stamp = PutOp(*STAMP, {"stamp": os.urandom(8).hex()}, index=False)
             await self._batch([*operations, stamp])
