@@ -9,6 +9,9 @@ from urllib.parse import quote
 
 from pydantic_core import to_jsonable_python
 
+from taskwood.core.errors import TaskwoodError
+from taskwood.tools.base import NoReply
+
 # A shorter one, such as the placeholder key "ollama", is also an ordinary word.
 SHORTEST_SECRET = 8
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -64,6 +67,8 @@ def image_url(data: bytes) -> str | None:
 def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, TaskwoodError | NoReply):  # worded for the reader already
+        return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from taskwood.core.errors import TaskwoodError, ValidationError, did_you_mean
+from taskwood.core.errors import ValidationError, did_you_mean
 from taskwood.core.settings import Policy, Settings
 from taskwood.inputs.servers import Server, read_servers
 from taskwood.tools.base import Caller, Denied, NoReply, Tool, ToolResult
@@ -115,8 +115,7 @@ class Toolbox:
         except (Denied, NoReply) as error:
             raise type(error)(self._clean(str(error))) from None
         except Exception as error:
-            cause = str(error) if isinstance(error, TaskwoodError) else describe(error)
-            result = ToolResult(cause, is_error=True)
+            result = ToolResult(describe(error), is_error=True)
         return replace(result, text=self._clean(result.text))
 
     def redact(self, text: str) -> str:
@@ -162,8 +161,8 @@ class Toolbox:
         try:
             return [(server.name, tool) for tool in await link.start()]
         except Exception as error:
-            cause = str(error) if isinstance(error, TaskwoodError) else describe(error)
-            self._report("server", server.name, cause)
+            cure = f"Check its entry in {self._settings.mcp_config}."
+            self._report("server", server.name, f"{describe(error)} {cure}")
             return []
 
     def _report(self, kind: str, name: str, problem: str) -> None:

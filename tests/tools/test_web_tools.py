@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import ssl
+import subprocess
 
 import pytest
 
@@ -91,6 +93,26 @@ async def test_the_address_that_was_checked_is_the_one_used(guarded, site):
     host = f"site.test:{site.server_port}"
     assert (await guarded.use("web_fetch", url=f"http://{host}/")).text == "hello"
     assert site.seen[0].headers["Host"] == host
+
+
+async def test_a_certificate_is_checked_against_the_name(guarded, site, tmp_path, monkeypatch):
+    subprocess.run(
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem"
+        " -subj /CN=site.test -addext subjectAltName=DNS:site.test",
+        shell=True,
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
+    )
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    site.socket = context.wrap_socket(site.socket, server_side=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+    guarded.answers = {"site.test": [["127.0.0.1"]], "other.test": [["127.0.0.1"]]}
+    site.pages["/"] = (200, {}, b"hello")
+    assert (await guarded.use("web_fetch", url=f"site.test:{site.server_port}")).text == "hello"
+    wrong = await guarded.use("web_fetch", url=f"other.test:{site.server_port}")
+    assert wrong.is_error and "mismatch" in wrong.text
 
 
 async def test_each_redirect_is_checked_anew(guarded, site):

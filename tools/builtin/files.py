@@ -94,8 +94,8 @@ class _Files:
             raise ValidationError(f"'{name}' is a folder or a device. Name a file.")
         path.parent.mkdir(parents=True, exist_ok=True)
         if _fingerprint(args) in self._meant_as_new:
-            _create(path, data, name)
             self._meant_as_new.discard(_fingerprint(args))
+            _create(path, data, name)
         else:
             write_atomically(path, data)
         return ToolResult(f"Wrote {len(data)} bytes to {name}.")

@@ -5,7 +5,6 @@ import importlib
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
-from taskwood.core.errors import TaskwoodError
 from taskwood.inputs.servers import Server
 from taskwood.tools.base import ConnectionLost
 from taskwood.tools.servers.log import Log
@@ -83,5 +82,4 @@ class Connection:
 
     def _end(self, error: BaseException) -> None:
         if not self.has_ended:
-            is_worded = isinstance(error, TaskwoodError | ConnectionLost | EOFError)
-            self._cause_of_end.set_result(str(error) if is_worded else describe(error))
+            self._cause_of_end.set_result(describe(error))

@@ -15,6 +15,7 @@ from taskwood.tools.schemas import Schema, tidy
 from taskwood.tools.servers.connection import Connection
 from taskwood.tools.servers.log import Log
 from taskwood.tools.servers.results import output_schema, read_result
+from taskwood.tools.text import storable
 
 START_SECONDS = 60  # a first npx or uvx downloads the server
 PING_SECONDS = 5
@@ -72,7 +73,7 @@ class Link:
         declared = tidy(spec["outputSchema"]) if spec.get("outputSchema") else None
         return Tool(
             name,
-            str(spec.get("description") or spec.get("title") or ""),
+            storable(str(spec.get("description") or spec.get("title") or "")),
             tidy(spec.get("inputSchema") or {}),
             partial(self._call, name, declared),
             read_only=read_only,
@@ -115,4 +116,5 @@ class Link:
     def _explain(self, error: Exception) -> str:
         timed_out = isinstance(error, TimeoutError)
         cause = f"it did not answer in {START_SECONDS} s" if timed_out else str(error)
-        return f"{cause.rstrip('.')}.{self._log.last_words()}"
+        stop = "" if cause.endswith((".", "?")) else "."
+        return f"{cause}{stop}{self._log.last_words()}"

@@ -50,7 +50,7 @@ class Log:
     def last_words(self) -> str:
         """A sentence to append to a message, or nothing if the server printed nothing."""
         tail = " | ".join(self._tail)[-TAIL_LENGTH:]
-        return f" It printed: {tail} (more in {self.path})" if tail else ""
+        return f" It printed: {tail} (more in {self.path})." if tail else ""
 
     async def flush(self) -> None:
         if self._saving:

@@ -126,7 +126,7 @@ async def _read(pipe: Pipe, stream: MemoryObjectSendStream[SessionMessage | Exce
             message = await pipe.receive()
             with suppress(pydantic.ValidationError):
                 await stream.send(SessionMessage(types.JSONRPCMessage.model_validate(message)))
-    except EOFError as end:
+    except ConnectionLost as end:
         await stream.send(end)  # through the stream, so that a last reply arrives first
 
 

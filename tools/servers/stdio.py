@@ -13,6 +13,7 @@ from typing import Any
 
 from taskwood.core.errors import ConfigurationError
 from taskwood.inputs.servers import Server
+from taskwood.tools.base import ConnectionLost
 from taskwood.tools.processes import Child, safe_environment
 from taskwood.tools.servers.log import Lines, Log
 
@@ -27,7 +28,7 @@ class Pipe:
         self._child.write(f"{json.dumps(message)}\n".encode())
 
     async def receive(self) -> dict[str, Any]:
-        """The next message, or `EOFError` once the process has exited."""
+        """The next message, or `ConnectionLost` once the process has exited."""
         while isinstance(line := await self._lines.get(), bytes):
             try:
                 message = json.loads(line.decode("utf-8-sig", errors="replace"), strict=False)
@@ -36,7 +37,7 @@ class Pipe:
             if isinstance(message, dict) and "jsonrpc" in message:
                 return message
             self._log.add(line)  # a banner, or a stray print
-        raise EOFError(f"it exited with code {line}")
+        raise ConnectionLost(f"it exited with code {line}")
 
 
 @asynccontextmanager
@@ -58,7 +59,7 @@ async def open_pipe(server: Server, log: Log) -> AsyncIterator[Pipe]:
         )
     except OSError as error:
         raise ConfigurationError(
-            f"'{error.filename or command}': {error.strerror}. Install it, or correct the entry"
+            f"'{error.filename or command}': {error.strerror}. Is it installed?"
         ) from error
 
     async def report_exit() -> None:
