@@ -83,7 +83,7 @@ def _words(sample: bytes, codec: str) -> list[str] | None:
     text = _read(sample, codec)
     if text is None or any(not (c.isascii() or c.isalpha() or c in _PUNCTUATION) for c in {*text}):
         return None
-    if re.search(r"[^\W\d_][«„“•№§°±×€£©¿¡][^\W\d_]", text):
+    if re.search(r"[^\W\d_][«„“”•№§°±×€£©¿¡][^\W\d_]", text):
         return None
     words = [word for word in _WORD.findall(text) if not word.isascii()]
     odd = sum(word[1:] != word[1:].lower() and not word.isupper() for word in words)

@@ -19,9 +19,8 @@ def read_document(path: str | Path) -> Any:
 
 def parse_document(text: str, name: str) -> Any:
     """Dicts, lists and scalars. A plain YAML scalar that may be more than text is a `Spelling`."""
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text, language = unfence(text, name)
     try:
-        text, language = _unfence(text)
         return _parse(text, (language or name.rpartition(".")[2]).lower())
     except Refusal as refusal:
         place = f"{name}, line {refusal.line}" if refusal.line else name
@@ -33,8 +32,9 @@ def line_of(node: object) -> int | None:
     return node.line if isinstance(node, LocatedDict | LocatedList) else None
 
 
-def _unfence(text: str) -> tuple[str, str]:
-    """What a code fence holds, on its original lines, and the language that the fence names."""
+def unfence(text: str, name: str) -> tuple[str, str]:
+    """The text without any code fence, on its original lines, and the language that one names."""
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     opening = _FENCE.match(text)
     if not opening:
         return text, ""
@@ -43,7 +43,7 @@ def _unfence(text: str) -> tuple[str, str]:
     body = text[opening.end() :].rstrip()
     if not body.endswith(fence):
         cause = "the code fence is not closed at the end: the file is cut off, or text follows it"
-        raise Refusal(cause, lines_above + 1)
+        raise ValidationError(f"{name}, line {lines_above + 1}: {cause}.")
     return "\n" * lines_above + body.rstrip(fence[0]), language
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from taskwood.inputs.sources import Entry
+from taskwood.inputs.sources import MODELS, Entry
 
 # Listed by what is harmless, so that a new setting is guarded until someone decides otherwise.
 _HARMLESS = {
@@ -24,7 +24,6 @@ _HARMLESS = {
     "perplexity_api_key",
     "brave_api_key",
 }
-_MODELS = ("model", "models", "embeddings")
 _URL_OF_KEY = {"openai_api_key": "openai_base_url", "perplexity_api_key": "research_base_url"}
 
 
@@ -34,7 +33,7 @@ def is_harmless(entry: Entry) -> bool:
         return False  # it could copy a secret from the environment into a request
     if entry.key == "policy":
         return _word(entry) not in ("allow", "confirm")
-    if entry.key in _MODELS:
+    if entry.key in MODELS:
         return not _word(entry).startswith("local:")
     if entry.key == "allow_private_urls":
         return _word(entry) in ("false", "no", "off", "0")

@@ -12,7 +12,7 @@ from taskwood.core.errors import ConfigurationError, did_you_mean
 from taskwood.core.settings import Role, Settings
 from taskwood.inputs import sources
 from taskwood.inputs.guarded import guarded
-from taskwood.inputs.sources import PATHS, SERVER_LIST, SETTINGS_FILE, Entry
+from taskwood.inputs.sources import MODELS, PATHS, SERVER_LIST, SETTINGS_FILE, Entry, is_found
 from taskwood.inputs.trust import is_trusted
 
 logger = logging.getLogger("taskwood")
@@ -40,12 +40,12 @@ def load_settings(**overrides: Any) -> Settings:
     unused = [f"{entry.name} in {entry.file.name}" for entry in ignored if entry.file]
 
     server_list = _path_of("mcp_config", entries)
-    if server_list is None and (folder / SERVER_LIST).is_file():
+    if server_list is None and is_found(folder / SERVER_LIST):
         if is_trusted(folder / SERVER_LIST, first_home):
             server_list = folder / SERVER_LIST
         else:
             unused.insert(0, SERVER_LIST)
-    if server_list is None and (home / SERVER_LIST).is_file():
+    if server_list is None and is_found(home / SERVER_LIST):
         server_list = home / SERVER_LIST
     if unused:
         logger.warning(
@@ -114,10 +114,11 @@ def _validate(entries: list[Entry], paths: dict[str, Path | None]) -> Settings:
     winners = {(e.key, e.row): e for e in reversed(entries) if e.key not in PATHS}
     values: dict[str, Any] = dict(paths)
     for (key, row), entry in winners.items():
+        value = _with_absolute_path(entry) if key in MODELS else entry.value
         if row is None:
-            values[key] = entry.value
+            values[key] = value
         else:
-            values.setdefault(key, {})[row] = entry.value
+            values.setdefault(key, {})[row] = value
     try:
         return Settings(**values)
     except pydantic.ValidationError as error:
@@ -125,6 +126,14 @@ def _validate(entries: list[Entry], paths: dict[str, Path | None]) -> Settings:
         key, *rest = map(str, problem["loc"])
         entry = winners.get((key, rest[0] if rest else None)) or winners[key, None]
         raise ConfigurationError(_explain(entry, problem["msg"], "[key]" in rest)) from None
+
+
+def _with_absolute_path(entry: Entry) -> Any:
+    """`local:./model.gguf` is a path like any other; `local:OWNER/NAME` is a repository."""
+    kind, _, name = str(entry.value).strip().partition(":")
+    if kind.lower() == "local" and name.startswith((".", "~")):
+        return f"local:{_path_of(entry.key, [replace(entry, value=name)])}"
+    return entry.value
 
 
 def _explain(entry: Entry, message: str, bad_row: bool) -> str:

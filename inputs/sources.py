@@ -10,11 +10,13 @@ from typing import Any
 
 from taskwood.core.errors import ConfigurationError, ValidationError, did_you_mean
 from taskwood.core.settings import Settings
+from taskwood.inputs.documents import unfence
 from taskwood.inputs.env_files import read_env_file
 from taskwood.inputs.text import read_text
 
 ENV_FILE, SETTINGS_FILE, SERVER_LIST = ".env", "taskwood.toml", "mcp-servers.json"
 TABLES = ("policy", "models")
+MODELS = ("model", "models", "embeddings")
 PATHS = ("home", "workspace", "mcp_config")
 
 _PREFIX = "TASKWOOD_"
@@ -44,6 +46,14 @@ class Entry:
         return f"{_place(self.file, self.line)}{self.name}"
 
 
+def is_found(path: Path) -> bool:
+    """A folder is not: `.env` is also a common name for a virtual environment."""
+    try:
+        return path.is_file()
+    except OSError as error:
+        raise ConfigurationError(f"{path} cannot be read: {error.strerror}.") from None
+
+
 def from_arguments(arguments: Mapping[str, Any]) -> list[Entry]:
     given = {name: value for name, value in arguments.items() if value is not None}
     return list(_from_mapping(given, file=None, text=""))
@@ -65,7 +75,7 @@ def from_folder(folder: Path) -> list[Entry]:
 
 def from_env_file(path: Path) -> list[Entry]:
     entries = []
-    for variable in read_env_file(path, _is_ours) if path.is_file() else ():
+    for variable in read_env_file(path, _is_ours) if is_found(path) else ():
         name, value, line = variable.name.upper(), variable.value.strip(), variable.line
         if _is_ours(name) and name not in _KEYS:
             raise ConfigurationError(_place(path, line) + _unknown(name))
@@ -76,19 +86,20 @@ def from_env_file(path: Path) -> list[Entry]:
 
 
 def from_toml(path: Path) -> list[Entry]:
-    if not path.is_file():
+    if not is_found(path):
         return []
     try:
-        text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
-        table = tomllib.loads(text)
+        text, _ = unfence(read_text(path), str(path))
+        return _without_conflicts(_from_mapping(tomllib.loads(text), path, text))
     except ValidationError as error:
         raise ConfigurationError(str(error)) from None
     except RecursionError:
         raise ConfigurationError(f"{path} is nested too deeply. Flatten it.") from None
     except ValueError as error:
         cause = str(error).replace("end of document", f"line {len(text.splitlines())}, the end")
-        raise ConfigurationError(f"{path} is not valid TOML: {cause}. {_cure(error)}") from None
-    return _without_conflicts(_from_mapping(table, path, text))
+        raise ConfigurationError(
+            f"{path} is not valid TOML: {cause}. {_cure(error, text)}"
+        ) from None
 
 
 def variables_in(path: Path) -> dict[str, str]:
@@ -96,8 +107,12 @@ def variables_in(path: Path) -> dict[str, str]:
     return {variable.name: variable.value for variable in read_env_file(path, _is_ours)}
 
 
-def _cure(error: ValueError) -> str:
+def _cure(error: ValueError, text: str) -> str:
     message = str(error)
+    if place := re.search(r"line (\d+), column (\d+)", message):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if found.isspace() and not found.isascii():
+            return f"That is the special space U+{ord(found):04X}: retype it."
     if "overwrite" in message or "twice" in message:
         return "That is a duplicate key: keep one of the two."
     if "hex value" in message or "Unescaped" in message:
@@ -114,7 +129,7 @@ def _from_mapping(mapping: Mapping[str, Any], file: Path | None, text: str) -> I
         key = _KEYS_BY_LETTERS.get(letters)
         if key is None:
             hint = did_you_mean(name.lower(), Settings.model_fields)
-            raise ConfigurationError(f"{_place(file, line)}'{name}' is not a setting.{hint}")
+            raise ConfigurationError(f"{_place(file, line)}{name!r} is not a setting.{hint}")
         if key not in TABLES:
             if not isinstance(value, str) or value.strip():
                 yield Entry(key, value, name, None, file, line)

@@ -14,7 +14,7 @@ from taskwood.core.errors import ConfigurationError, ValidationError
 from taskwood.inputs import sources
 from taskwood.inputs.env_files import read_env_file
 from taskwood.inputs.guarded import guarded, is_harmless
-from taskwood.inputs.sources import ENV_FILE, SERVER_LIST, SETTINGS_FILE
+from taskwood.inputs.sources import ENV_FILE, SERVER_LIST, SETTINGS_FILE, is_found
 from taskwood.inputs.text import read_bytes, write_atomically
 
 
@@ -39,7 +39,7 @@ def is_trusted(path: Path, home: Path) -> bool:
     if path.parent.resolve() == home.resolve():
         return True
     digest = _load(path.parent, home).trusted.get(path.name)
-    return digest is not None and path.is_file() and digest == _digest(path)
+    return digest is not None and is_found(path) and digest == _digest(path)
 
 
 def trust(folder: Path, home: Path) -> list[Path]:
@@ -75,7 +75,7 @@ def create_home(home: Path) -> None:
 
 def _found(folder: Path) -> list[Path]:
     paths = (folder / name for name in (ENV_FILE, SETTINGS_FILE, SERVER_LIST))
-    return [path for path in paths if path.is_file()]
+    return [path for path in paths if is_found(path)]
 
 
 def _digests(folder: Path) -> dict[str, str]:
@@ -98,7 +98,7 @@ def _digest(path: Path) -> str:
         content = [(v.name, v.written) for v in variables if v.line not in harmless]
     # A server list that the file names in this folder arrives by the same `git pull`.
     named = (path.parent / str(entry.value) for entry in entries if entry.key == "mcp_config")
-    content += [_digest_of_bytes(p) for p in named if p.is_relative_to(path.parent) and p.is_file()]
+    content += [_digest_of_bytes(p) for p in named if p.is_relative_to(path.parent) and is_found(p)]
     return _sha256(json.dumps(content, default=str).encode())
 
 

@@ -45,6 +45,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Refusal:
     """The parser's own message is not used whole: it quotes the line, which may hold a key."""
     problem = error.problem or ""
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting depth" in problem:  # libyaml looks ahead, and may notice before we do
+        return Refusal(TOO_DEEP, line)
     lines = text.rstrip().split("\n")
     at_end = error.problem_mark is not None and error.problem_mark.index >= len(text.rstrip())
     if at_end and error.context_mark:

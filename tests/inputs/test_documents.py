@@ -82,7 +82,7 @@ def test_collections_know_their_line(text, lines):
         ("a.yaml", "a: &a [*a]", "alias"),
         ("a.yaml", BOMB, "aliases expand"),
         ("a.yaml", CHAIN, "nesting"),
-        ("a.yaml", "a: " + "[" * 100_000, "nesting"),
+        ("a.yaml", "a: " + "[" * 100_000, "deeper than 100"),
         ("a.json", "[" * 100_000, "line 1: the nesting"),
         ("a.json", "[" * 101 + "]" * 101, "nesting"),
         ("a.json", " // nothing\n", "empty"),

@@ -71,6 +71,9 @@ def test_paths_are_absolute_and_relative_to_their_file(tmp_path, monkeypatch):
     settings = load_settings()
     assert settings.mcp_config == tmp_path / "home/lists/a.json"
     assert settings.workspace == tmp_path / "home"
+    write("home/taskwood.toml", 'model = "local:./m.gguf"\nembeddings = "local:owner/name"')
+    assert load_settings().model == f"local:{tmp_path}/home/m.gguf"
+    assert load_settings().embeddings == "local:owner/name"
     assert load_settings(mcp_config="a.json").mcp_config == tmp_path / "a.json"
 
 
@@ -100,6 +103,7 @@ def test_a_trusted_file_may_move_the_home_but_not_the_trust(tmp_path, monkeypatc
         ("taskwood.toml", "concurrency = 1\nconcurrency = 2", "line 2.*duplicate"),
         ("taskwood.toml", "concurrency = 1\nConcurrency = 2", "line 2.*duplicate"),
         ("taskwood.toml", 'model = "cut', "cut off"),
+        ("taskwood.toml", '```toml\nmodel =\xa0"x"\n```', "line 2.*special space"),
         ("home/taskwood.toml", 'workspace = "C:\\temp"', "single quotes"),
         ("home/taskwood.toml", 'home = "other"', "cannot move"),
         (".env", "\n\nTASKWOOD_MODLE=x", "line 3: TASKWOOD_MODLE.*'TASKWOOD_MODEL'"),
