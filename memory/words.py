@@ -12,10 +12,10 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9ff
 _CYRILLIC = re.compile("[а-я]")
 _STOP_TEXT = """
 a about after again all also am an and any are as at be been before but by can could d did do does
-for from get had has have he help her here him his how i if in into is it its just know let ll m me
-mine more my need no not now of on once one or our out please re remind s she should so some t tell
-than that the their them then there these they this those to too up us use used ve very want was we
-were what when where which who whom whose why will with would you your
+each every for from get had has have he help her here him his how i if in into is it its just know
+let ll m me mine more my need no not now of on once one or our out please re remind s she should so
+some t tell than that the their them then there these they this those to too up us use used ve very
+want was we were what when where which who whom whose why will with would you your
 а без бы был была были было быть в вам вас ваш во вот все всех вы где да для до его ее ей ему если
 есть еще же за зачем и из или им их к как какая какие каким какое какой какую кем ко когда кого кому
 который кто куда ли меня мне мной мое моего моей моем моему можно мои моим моих мой мою моя мы на

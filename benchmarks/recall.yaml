@@ -1,0 +1,137 @@
+# Model-written: the facts, their paraphrased queries and the unrelated requests.
+facts:  # domain, category, key, value, and for some a query that should find the fact
+  - ["Work", "Team", "manager", "Anna Smith", "Who is my boss?"]
+  - ["Work", "Team", "personal assistant", "Tom Becker"]
+  - ["Work", "Team", "designer", "Priya Nair", "Who does the visuals and mockups for us?"]
+  - ["Work", "Team", "accountant", "Helen Ross", "Who keeps the books at the company?"]
+  - ["Work", "Team", "lawyer", "Marcus Webb", "Who should I ask for legal advice on this contract?"]
+  - ["Work", "Team", "intern", "Leo Park, until August"]
+  - ["Work", "Office", "address", "14 Harbour Street, third floor", "Where is my workplace located?"]
+  - ["Work", "Office", "parking spot", "B12 in the underground garage", "Where do I leave the car when I go to the office?"]
+  - ["Work", "Office", "favourite meeting room", "Orion", "Book the conference room that I like best"]
+  - ["Work", "Office", "printer", "the HP on the second floor"]
+  - ["Work", "Schedule", "working hours", "9:30 to 18:00", "When does my workday start and end?"]
+  - ["Work", "Schedule", "daily standup", "10:15 every weekday", "What time is the morning team sync?"]
+  - ["Work", "Schedule", "remote days", "Monday and Friday", "On which days do I work from home?"]
+  - ["Work", "Schedule", "focus time", "no meetings on Wednesday afternoons"]
+  - ["Work", "Projects", "Alpha deadline", "15 March", "When is project Alpha due?"]
+  - ["Work", "Projects", "Alpha budget", "240,000 euros", "How much money can we spend on Alpha?"]
+  - ["Work", "Projects", "Vostok lead", "Igor Petrov", "Who is in charge of Vostok?"]
+  - ["Work", "Projects", "Vostok status", "paused until spring"]
+  - ["Work", "Tools", "issue tracker", "Linear", "Where do we file bugs and tickets?"]
+  - ["Work", "Tools", "video calls", "Google Meet", "Which app should I use for an online meeting?"]
+  - ["Work", "Tools", "code editor", "Neovim"]
+  - ["Work", "Tools", "programming language", "Python"]
+  - ["Work", "Clients", "largest customer", "Nordwind Logistics", "Which account brings in the most revenue?"]
+  - ["Work", "Clients", "invoice terms", "payment within 30 days", "How long do customers have to settle a bill?"]
+  - ["Work", "Mail", "signature", "Best regards, Sam", "How do I sign off my emails?"]
+  - ["Work", "Mail", "tone", "short and informal"]
+  - ["Work", "Reports", "weekly report", "sent on Thursday evening"]
+  - ["Health", "Diet", "allergy", "cannot eat peanuts", "Which food must I avoid?"]
+  - ["Health", "Diet", "coffee", "flat white with oat milk", "What do I usually order at a cafe?"]
+  - ["Health", "Diet", "eating style", "vegetarian since 2019", "Do I eat meat?"]
+  - ["Health", "Doctors", "dentist", "Dr Novak at Smile Clinic", "I have a toothache, whom should I call?"]
+  - ["Health", "Doctors", "family doctor", "Dr Ellis on Mill Road", "Make an appointment with my GP"]
+  - ["Health", "Medicine", "daily pills", "10 mg of lisinopril each morning", "What medication am I on?"]
+  - ["Health", "Body", "blood type", "A negative"]
+  - ["Health", "Body", "eyesight", "glasses, minus 2.5", "What is my lens prescription?"]
+  - ["Health", "Sport", "gym", "FitZone, on Tuesdays and Saturdays", "When do I work out?"]
+  - ["Health", "Sport", "running goal", "a half marathon in May", "What race am I training for?"]
+  - ["Health", "Sleep", "bedtime", "23:00"]
+  - ["Family", "Partner", "wife", "Maria", "What is my spouse called?"]
+  - ["Family", "Partner", "wedding anniversary", "21 June", "On what date did we get married?"]
+  - ["Family", "Partner", "favourite flowers", "white tulips", "Order a bouquet that she will like"]
+  - ["Family", "Children", "daughter", "Sophie, born in 2016", "How old is my little girl?"]
+  - ["Family", "Children", "son", "Max, born in 2020"]
+  - ["Family", "Children", "school", "Riverside Primary", "Where do the kids study?"]
+  - ["Family", "Children", "babysitter", "Emma Clark", "Who can look after the kids tonight?"]
+  - ["Family", "Children", "piano lessons", "Thursdays at 17:00"]
+  - ["Family", "Parents", "mother's birthday", "3 November", "When was my mum born?"]
+  - ["Family", "Parents", "father's home", "lives in Lisbon", "Which city is my dad in?"]
+  - ["Family", "Siblings", "brother", "Daniel, a pilot"]
+  - ["Home", "Flat", "address", "8 Linden Avenue, flat 21", "Where do I live?"]
+  - ["Home", "Flat", "landlord", "Mr Greene", "Who owns the apartment that we rent?"]
+  - ["Home", "Flat", "rent", "1,450 euros on the first of the month"]
+  - ["Home", "Flat", "internet provider", "FibreNet", "The wifi is down, which company do I contact?"]
+  - ["Home", "Services", "plumber", "Joe Marsh", "A pipe is leaking, who can fix it?"]
+  - ["Home", "Services", "cleaner", "comes on Friday mornings"]
+  - ["Home", "Services", "rubbish collection", "Tuesday", "When do the bins go out?"]
+  - ["Home", "Pets", "dog", "a beagle called Biscuit", "What is the name of our puppy?"]
+  - ["Home", "Pets", "vet", "Paws Clinic on Elm Street", "Where do I take a sick animal?"]
+  - ["Home", "Car", "model", "a blue Skoda Octavia", "What vehicle do I drive?"]
+  - ["Home", "Car", "insurance renewal", "every September"]
+  - ["Home", "Car", "garage", "AutoFix on Canal Road"]
+  - ["Home", "Garden", "plants", "tomatoes and basil on the balcony"]
+  - ["Travel", "Flights", "seat", "aisle, near the front", "Where do I like to sit on a plane?"]
+  - ["Travel", "Flights", "airline", "Lufthansa, with a frequent flyer card", "Which carrier do I collect miles with?"]
+  - ["Travel", "Flights", "home airport", "Munich"]
+  - ["Travel", "Hotels", "room", "quiet, on a high floor", "What accommodation should be reserved for my trip?"]
+  - ["Travel", "Documents", "passport expiry", "April 2029", "Until when is my travel document valid?"]
+  - ["Travel", "Plans", "summer holiday", "two weeks in Crete in July", "Where are we going on vacation?"]
+  - ["Travel", "Commute", "route", "tram 16 to Central Station", "How do I get to work in the morning?"]
+  - ["Money", "Bank", "main account", "ING"]
+  - ["Money", "Bank", "salary day", "the 25th", "When do I get paid?"]
+  - ["Money", "Savings", "goal", "a house deposit by 2028", "What am I putting money aside for?"]
+  - ["Money", "Taxes", "adviser", "Klara Fuchs"]
+  - ["Money", "Charity", "monthly donation", "30 euros to the Red Cross", "Which good cause do I support?"]
+  - ["Leisure", "Music", "favourite band", "Radiohead", "Whose songs do I love most?"]
+  - ["Leisure", "Books", "favourite author", "Ursula Le Guin", "Which writer do I most enjoy reading?"]
+  - ["Leisure", "Films", "dislikes", "horror", "What kind of movie should never be suggested?"]
+  - ["Leisure", "Sport", "football club", "Arsenal", "Which soccer team do I support?"]
+  - ["Leisure", "Food", "favourite restaurant", "Trattoria Luna", "Reserve a table for dinner at our usual place"]
+  - ["Leisure", "Hobbies", "chess rating", "1650"]
+  - ["Leisure", "Learning", "foreign language", "studies Spanish on Monday evenings"]
+  - ["Personal", "Clothes", "shoe size", "43", "Buy trainers that will fit me"]
+  - ["Personal", "Clothes", "shirt size", "L"]
+  - ["Personal", "Devices", "phone", "Pixel 9", "What mobile do I have?"]
+  - ["Personal", "Devices", "laptop", "ThinkPad X1"]
+  - ["Personal", "Friends", "best friend", "Oliver Grant"]
+  - ["Работа", "Команда", "тестировщик", "Ольга Лебедева", "Кто у нас проверяет программы и ищет ошибки?"]
+  - ["Работа", "Команда", "системный администратор", "Павел Орлов", "К кому обратиться, если упал сервер?"]
+  - ["Работа", "Команда", "переводчик", "Нина Белова"]
+  - ["Работа", "Командировки", "суточные", "2500 рублей в день", "Сколько денег дают на расходы в деловой поездке?"]
+  - ["Работа", "Склад", "адрес", "Подольск, Заводская улица, 5"]
+  - ["Работа", "Поставщики", "бумага", "компания «Лист»", "У кого мы закупаем бумагу?"]
+  - ["Семья", "Родня", "бабушка", "Вера Ильинична, живёт в Туле", "В каком городе моя бабуля?"]
+  - ["Семья", "Родня", "племянник", "Артём, учится на врача", "Where does my nephew study?"]
+  - ["Семья", "Родня", "тёща", "Галина Петровна"]
+  - ["Дом", "Дача", "место", "посёлок Сосновка, участок 12", "Где находится наш загородный дом?"]
+  - ["Дом", "Дача", "сосед", "Николай, у него запасные ключи", "Who has the spare keys?"]
+  - ["Дом", "Питомцы", "кошка", "Муся, ест только сухой корм", "Чем кормить кота?"]
+  - ["Здоровье", "Травмы", "колено", "нельзя прыгать после операции", "Какие упражнения мне запрещены из-за ноги?"]
+  - ["Здоровье", "Прививки", "грипп", "каждый октябрь", "Когда мне пора на вакцинацию?"]
+  - ["Досуг", "Театр", "любимый спектакль", "«Чайка»", "Какая постановка мне нравится больше всего?"]
+  - ["Досуг", "Рыбалка", "место", "озеро Сенеж", "Where do I go fishing?"]
+  - ["Досуг", "Напитки", "чай", "зелёный с жасмином"]
+  - ["Личное", "Внешность", "парикмахер", "Света из салона «Локон»", "Запиши меня на стрижку"]
+unrelated:  # no fact bears on these
+  - "Convert report.csv to JSON"
+  - "What is new in Next.js 15?"
+  - "How far is the Moon from the Earth?"
+  - "Explain how a binary search works"
+  - "Rename every file in this folder to lower case"
+  - "Who won the battle of Hastings?"
+  - "Summarise the README in three sentences"
+  - "What is 17 percent of 2,340?"
+  - "Write a haiku about autumn"
+  - "Why is the sky blue?"
+  - "Find the largest file in the logs folder"
+  - "What is the capital of Mongolia?"
+  - "Compare TCP and UDP"
+  - "Fix the typos in notes.txt"
+  - "How do volcanoes form?"
+  - "Translate this paragraph into French"
+  - "List the planets by size"
+  - "Count the lines in main.c"
+  - "What does the word ephemeral mean?"
+  - "How does inflation affect bond prices?"
+  - "Почему вымерли динозавры?"
+  - "Переименуй файлы в этой папке"
+  - "Объясни теорему Пифагора"
+  - "Какая высота у Эвереста?"
+  - "Напиши стихотворение про зиму"
+  - "Сколько строк в этом файле?"
+  - "Кто изобрёл радио?"
+  - "Что такое квантовая запутанность?"
+  - "Сожми архив с логами"
+  - "Чем отличается медь от латуни?"

@@ -1,0 +1,41 @@
+import pytest
+
+from taskwood.core.settings import Settings
+from taskwood.memory.memory import Memory
+from taskwood.models.gateway import Models
+from taskwood.store.database import open_database
+
+
+@pytest.fixture
+def settings(tmp_path, request):
+    """They name a model only for a test that asks for the stand-in."""
+    (tmp_path / "work").mkdir()
+    has_model = "stand_in" in request.fixturenames
+    return Settings(
+        home=tmp_path / "home",
+        workspace=tmp_path / "work",
+        model="stand-in",
+        openai_base_url=f"{request.getfixturevalue('stand_in').url}/v1" if has_model else None,
+        embeddings="none",
+    )
+
+
+@pytest.fixture
+async def open_memory(settings):
+    """Each call opens the store anew, as another process would."""
+    opened = []
+
+    def opener(*, store=None, embeddings=None, changes=None):
+        own = settings.model_copy(update=changes or {})
+        opened.append((open_database(own), Models(own)))
+        return Memory(own, *opened[-1], store=store, embeddings=embeddings)
+
+    yield opener
+    for database, models in opened:
+        await models.close()
+        database.close()
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
