@@ -12,8 +12,12 @@ from taskwood.models.messages import Message
 from taskwood.models.replies import find_json, without_thoughts
 
 
+async def prompt_for(role: str) -> str:
+    return await asyncio.to_thread(_prompt, role)
+
+
 async def ask_for_text(models: Models, role: str, material: str) -> str:
-    prompt = await asyncio.to_thread(_prompt, role)
+    prompt = await prompt_for(role)
     reply = await models.complete(role, [Message("system", prompt), Message("user", material)])
     text = without_thoughts(reply.text)
     if reply.cut_off or not text:

@@ -1,8 +1,6 @@
 """Named conversations: adding turns, summarising old ones, and drawing facts from them."""
 
-import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
@@ -22,7 +20,8 @@ from taskwood.memory.facts import Facts
 from taskwood.memory.history import Bounds, as_text
 from taskwood.models.gateway import Models
 from taskwood.store.conversations import Transcripts, Utterance, Window
-from taskwood.store.database import Database, Lock
+from taskwood.store.database import Database
+from taskwood.store.locks import holding
 
 logger = logging.getLogger("taskwood")
 
@@ -64,11 +63,14 @@ class Conversations:
     @asynccontextmanager
     async def turn(self, name: str) -> AsyncIterator[None]:
         """Waits until no other thread or process is in mid-turn, so each sees the one before."""
-        lock = await self._acquire(check_name(name))
-        try:
+        lock = f"conversation:{check_name(name)}"
+        async with holding(self._database, lock, TURN_PATIENCE_SECONDS) as is_ours:
+            if not is_ours:
+                raise BusyError(
+                    f"The conversation '{name}' has long been in the middle of another turn. "
+                    "Wait for that to end, or use another conversation."
+                )
             yield
-        finally:
-            await asyncio.shield(self._database.run(lock.release))
 
     async def add(self, name: str, messages: Sequence[Utterance]) -> None:
         """Stores them together. Then does what is due, where a failure is only a warning."""
@@ -138,22 +140,3 @@ class Conversations:
     def _can_rely_on(self, role: str) -> bool:
         """The trial model invents things, and here they would last."""
         return self._models.available(role) and not self._models.is_trial(role)
-
-    async def _acquire(self, name: str) -> Lock:
-        deadline = time.monotonic() + TURN_PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            trying = self._database.run(self._database.try_lock, f"conversation:{name}")
-            attempt = asyncio.ensure_future(trying)
-            try:
-                lock = await asyncio.shield(attempt)
-            except asyncio.CancelledError:
-                if lock := await attempt:
-                    await self._database.run(lock.release)
-                raise
-            if lock is not None:
-                return lock
-            await asyncio.sleep(0.02)
-        raise BusyError(
-            f"The conversation '{name}' has long been in the middle of another turn. Wait for "
-            "that to end, or use another conversation."
-        )

@@ -7,7 +7,7 @@ from typing import Any
 
 from taskwood.core.errors import ValidationError
 from taskwood.core.text import one_line
-from taskwood.inputs.text import decode, read_bytes
+from taskwood.memory.markdown import read_markdown
 
 SKILL_FILE = "SKILL.md"
 PLAN_FILE = "plan.yaml"
@@ -41,10 +41,7 @@ class Skill:
 
 def read_skill(path: Path) -> Skill:
     """Raises `ValidationError`."""
-    if path.resolve().name.upper() != SKILL_FILE.upper():  # it would carry any file into a prompt
-        raise ValidationError(f"{path} is a link to some other file. Copy the text in.")
-    text = decode(read_bytes(path, limit=LARGEST_FILE), str(path), guess=True)
-    fields, body = _split(re.sub(r"\r+\n?", "\n", text), path)
+    fields, body = _split(read_markdown(path, LARGEST_FILE), path)
     description, metadata = fields.get("description"), fields.get("metadata")
     if not (isinstance(description, str) and description.strip()):
         description = body.lstrip("# \n").partition("\n")[0]

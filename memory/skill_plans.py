@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from taskwood.core.plan import Item, Plan
-from taskwood.core.plan_dependencies import template_of
-from taskwood.core.reference_syntax import mentions_element
+from taskwood.core.plan_dependencies import results_read_by, template_of
+from taskwood.core.reference_syntax import mentions_element, substitute
 from taskwood.core.run import Question, Task
 from taskwood.core.run_state import RunState
 from taskwood.core.text import as_json
@@ -20,7 +20,7 @@ def plan_of(state: RunState) -> Plan:
     if brief.source in ("request", "heartbeat"):
         context.insert(0, brief.request)
     edits = _edits(state, root)
-    is_as_planned = not edits and not any(_was_rescued(state, t) for t in state.tasks.values())
+    is_as_planned = not edits and not any(task.recovery for task in state.tasks.values())
     return Plan(
         items,
         context=reworded("\n\n".join(dict.fromkeys(filter(None, context))), _rewordings(edits)),
@@ -33,15 +33,13 @@ def _items_under(state: RunState, parent: Task) -> Iterator[Item]:
     for task in state.children(parent):
         keeps_children = _keeps_children(state, task)
         item = _as_edited(task.item, _edits(state, task), is_repeated=False)
-        if keeps_children and state.is_parent(task):
-            yield replace(item, expand=False)
+        if task.recovery and (item.tool or item.for_each is not None):
+            item = _left_to_a_model(item)
+        yield replace(
+            item, expand=item.expand and not keeps_children, refers_to=results_read_by(item)
+        )
+        if keeps_children:
             yield from _items_under(state, task)
-        elif _was_rescued(state, task):
-            hint = f"Calling {item.tool} with {as_json(item.args)} did not do it last time."
-            description = f"{item.description}\n\n{hint}".strip()
-            yield replace(item, tool=None, args={}, description=description)
-        else:
-            yield item
 
 
 def _keeps_children(state: RunState, task: Task) -> bool:
@@ -49,17 +47,32 @@ def _keeps_children(state: RunState, task: Task) -> bool:
 
     So an expansion is kept, which saves planning it, only if it had no result to go on.
     """
-    if task.item.for_each is not None or task.replanned:
+    if task.item.for_each is not None or task.recovery or not state.is_parent(task):
         return False
     saw_results = any(each.item.depends_on or each.item.after for each in state.lineage(task))
     return not (task.item.expand and saw_results)
 
 
-def _was_rescued(state: RunState, task: Task) -> bool:
-    """A direct step that failed as written. A saved plan has no recovery, so a model gets it."""
-    if not task.item.tool or task.item.for_each is not None or task.skipped:
-        return False
-    return task.replanned or state.result_call(task) is None
+def _left_to_a_model(item: Item) -> Item:
+    """It failed as written and had to be rescued, which a saved plan would not be."""
+    failed = {"for_each": item.for_each, "tool": item.tool, "args": item.args}
+    hint = f"This did not work as it stands: {as_json({k: v for k, v in failed.items() if v})}"
+    steps = [f"- {subtask.title}" for subtask in template_of(item)]
+    return replace(
+        item,
+        title=_spelt_out(item.title),
+        description=_spelt_out("\n".join(filter(None, [item.description, *steps, hint]))),
+        when=None if mentions_element(item.when) else item.when,
+        tool=None,
+        args={},
+        for_each=None,
+        template=[],
+    )
+
+
+def _spelt_out(text: str) -> str:
+    """References to results become plain words, since one of them may be what failed."""
+    return substitute(text, lambda each: each.text if each.source == "inputs" else each.text[2:-2])
 
 
 def _edits(state: RunState, task: Task) -> list[Question]:
