@@ -1,17 +1,13 @@
 """Planning for the trial model, which is too small for the planner's own prompt.
 
-It gets two easy questions in place of one hard one: which tools, and then which words of the
-request are their arguments. Each comes with the closest examples, and a schema for the reply.
+It gets easy questions in place of one hard one: what does the request act on, with which tool, and
+which of its words are the other arguments. Each comes with examples and a schema for the reply.
+The schemas admit only the request's own words as values, so the model cannot make one up.
 """
 
-import asyncio
 import json
-import math
 import re
-from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -21,114 +17,153 @@ from taskwood.models.messages import Message, Options, Reply
 from taskwood.tools.base import Tool
 
 Ask = Callable[[Sequence[Message], Options], Awaitable[Reply]]
-Call = dict[str, Any]  # {"tool": name, argument: value, ...}
+Json = dict[str, Any]
+Example = tuple[str, Any]  # a request, and the right reply
 
-_CHAT, _IMPOSSIBLE = "chat", "impossible"
-_MAX_WORDS, _MAX_STEPS, _MAX_TOOLS, _MAX_EXAMPLES = 60, 2, 10, 12
-
-
-@dataclass(frozen=True)
-class _Example:
-    request: str
-    calls: list[Call]
-
-    @property
-    def tools(self) -> list[str]:
-        return [call["tool"] for call in self.calls]
+MAX_WORDS = 40
+MAX_STEPS = 2
+MAX_UNFAMILIAR_TOOLS = 6
+CHAT, IMPOSSIBLE = "chat", "impossible"
+HERE, FIRST_RESULT = ".", "{{tasks.t1}}"  # the only values that need not be in the request
+QUOTES = ('""', "''", "``", "«»", "“”", "()")
 
 
-async def plan_simply(request: str, tools: Sequence[Tool], ask: Ask) -> dict[str, Any]:
+def _read_prompt(name: str) -> tuple[str, list[Example]]:
+    """A prompt's instructions, and its lines of the form `- request => JSON`."""
+    text = (Path(__file__).with_name("prompts") / f"trial_{name}.md").read_text(encoding="utf-8")
+    found = re.findall(r"^- (.+) => (.+)$", text, re.MULTILINE)
+    return text.partition("\n- ")[0].strip(), [(asked, json.loads(told)) for asked, told in found]
+
+
+CHOOSE_PROMPT, _ = _read_prompt("choose")
+FILL_PROMPT, _ = _read_prompt("fill")
+CHAT_PROMPT, _ = _read_prompt("chat")
+SORT_PROMPT, SORT_EXAMPLES = _read_prompt("sort")
+_, EXAMPLES = _read_prompt("examples")
+FAMILIAR = {name for _, calls in EXAMPLES for name, _ in calls}
+
+
+async def plan_simply(request: str, tools: Sequence[Tool], ask: Ask) -> Json:
     """A plan of direct steps, or `{"answer": ...}`. Raises ValidationError if it has neither."""
-    if len(request.split()) > _MAX_WORDS:
-        raise _cannot(f"the request is longer than {_MAX_WORDS} words")
-    prompts = await asyncio.to_thread(_prompts)
-    examples = [
-        _Example(text, json.loads(calls))
-        for text, calls in re.findall(r"^- (.+) => (.+)$", prompts["examples"], re.MULTILINE)
-    ]
+    request = request.strip()
+    if len(request.split()) > MAX_WORDS:
+        raise _cannot(f"the request is longer than {MAX_WORDS} words")
     by_name = {tool.name: tool for tool in tools}
-    names = await _choose(request, tools, examples, prompts["choose"], ask)
-    if names == [_CHAT]:
-        messages = [Message("system", prompts["chat"]), Message("user", request)]
-        reply = await ask(messages, Options(temperature=0, max_tokens=200))
-        return {"answer": reply.text.strip()}
-    if not all(name in by_name for name in names):
-        raise _cannot("it found no tool that fits")
-    calls = await _fill(request, [by_name[name] for name in names], examples, prompts["fill"], ask)
-    items = [
-        {"id": f"t{number}", "tool": call.pop("tool"), "args": call}
-        for number, call in enumerate(calls, 1)
-    ]
-    return {"title": request, "items": items}
+    steps = await _choose(request, _shortlist(request, tools), ask)
+    if all(name in by_name for name, _ in steps):
+        items: list[Json] = []
+        for number, (name, subject) in enumerate(steps, 1):
+            args = await _fill(request, by_name[name], subject, ask, is_first=not items)
+            items.append({"id": f"t{number}", "tool": name, "args": args})
+        return {"title": request, "items": items}
+    if all(name == CHAT for name, _ in steps) and (answer := await _chat(request, ask)):
+        return {"answer": answer}
+    raise _cannot("it found no tool that fits")
 
 
-async def _choose(request, tools, examples, prompt, ask):
-    shown = [
-        tools[i]
-        for i in sorted(_closest(request, [f"{t.name} {t.description}" for t in tools], _MAX_TOOLS))
+async def _choose(request: str, tools: Sequence[Tool], ask: Ask) -> list[tuple[str, str]]:
+    """Each step's tool and subject. Naming the subject first makes for better choices of tool."""
+    names = [*(tool.name for tool in tools), CHAT, IMPOSSIBLE]
+    examples = [
+        (asked, [{"on": next(iter(args.values())), "tool": name} for name, args in calls])
+        for asked, calls in EXAMPLES
+        if all(name in names for name, _ in calls)
     ]
-    names = [tool.name for tool in shown]
-    usable = [e for e in examples if set(e.tools) <= {*names, _CHAT, _IMPOSSIBLE}]
-    covered = {name for example in usable for name in example.tools}
-    usable += [_Example(_summary(t), [{"tool": t.name}]) for t in shown if t.name not in covered]
-    close = [usable[i] for i in _closest(request, [e.request for e in usable], _MAX_EXAMPLES)]
-    schema = {
-        "anyOf": [
-            {"type": "array", "items": {"enum": names}, "minItems": 1, "maxItems": _MAX_STEPS},
-            {
-                "type": "array",
-                "items": {"enum": [_CHAT, _IMPOSSIBLE]},
-                "minItems": 1,
-                "maxItems": 1,
-            },
-        ]
-    }
-    return await _ask_json(
-        ask, prompt, shown, [(e.request, e.tools) for e in close], request, schema
+    examples += [
+        (summary, [{"on": summary.split()[-1].rstrip("."), "tool": tool.name}])
+        for tool in tools
+        if tool.name not in FAMILIAR and (summary := _summary(tool))
+    ]
+    step = _object({"on": {"enum": [*_spans(request), HERE]}, "tool": {"enum": names}})
+    schema = {"type": "array", "items": step, "minItems": 1, "maxItems": MAX_STEPS}
+    steps = await _ask_json(ask, _with_tools(CHOOSE_PROMPT, tools), examples, request, schema)
+    return list(dict.fromkeys((step["tool"], step["on"]) for step in steps))
+
+
+async def _fill(request: str, tool: Tool, subject: str, ask: Ask, *, is_first: bool) -> Json:
+    """The tool's required arguments. The subject is trusted only where examples showed the way."""
+    declared, is_familiar = tool.schema.get("properties", {}), tool.name in FAMILIAR
+    required = tool.schema.get("required") or (list(declared)[:1] if is_familiar else [])
+    wanted = {name: declared.get(name, {}) for name in required}
+    if not wanted or (is_familiar and len(wanted) == 1):
+        return dict.fromkeys(wanted, subject)
+    texts = [*_spans(request), HERE]
+    if is_familiar:
+        texts = [text for text in texts if text == subject or f" {subject} " not in f" {text} "]
+    if not is_first:
+        texts.append(FIRST_RESULT)
+    schema = _object({name: _narrow(schema, texts, tool) for name, schema in wanted.items()})
+    calls = [(asked, name, args) for asked, calls in EXAMPLES for name, args in calls]
+    examples = [(asked, args) for asked, name, args in calls if name == tool.name] or [
+        (asked, args) for asked, name, args in calls if name not in (CHAT, IMPOSSIBLE)
+    ]
+    examples.sort(key=lambda example: _likeness(request, example[0]))
+    filled: Json = await _ask_json(
+        ask, _with_tools(FILL_PROMPT, [tool]), examples[-5:], request, schema
     )
+    values = [value for value in filled.values() if isinstance(value, str)]
+    if len(set(values)) < len(values):  # it had to repeat itself, so the request lacks something
+        raise _cannot(f"it could not find the arguments of {tool.name} in the request")
+    return filled
 
 
-async def _fill(request, chosen, examples, prompt, ask):
-    names = [tool.name for tool in chosen]
-    usable = [e for e in examples if e.tools == names] or [
-        e for e in examples if len(e.calls[0]) > 1
-    ]
-    close = [usable[i] for i in _closest(request, [e.request for e in usable], 5)]
-    values = [*_spans(request), "."]
-    steps = [
-        _call_schema(tool, values + ["{{tasks.t1}}"] * index) for index, tool in enumerate(chosen)
-    ]
-    schema = {"type": "array", "prefixItems": steps, "minItems": len(steps), "maxItems": len(steps)}
-    return await _ask_json(
-        ask, prompt, chosen, [(e.request, e.calls) for e in close], request, schema
-    )
+async def _chat(request: str, ask: Ask) -> str:
+    """Its own answer, or nothing: left alone, it would claim to have booked the table."""
+    kinds = {"enum": sorted({kind for _, kind in SORT_EXAMPLES})}
+    if await _ask_json(ask, SORT_PROMPT, SORT_EXAMPLES, request, kinds) != "knowledge":
+        return ""
+    messages = [Message("system", CHAT_PROMPT), Message("user", request)]
+    reply = await ask(messages, Options(temperature=0, max_tokens=200))
+    return reply.text.strip() + "…" * reply.cut_off
 
 
-async def _ask_json(ask, prompt, tools, examples, request, schema):
-    listing = "\n".join(dict.fromkeys(f"{tool.name}: {_summary(tool)}" for tool in tools))
-    messages = [Message("system", Template(prompt).substitute(tools=listing))]
-    for text, answer in reversed(examples):  # the closest comes last, where it counts most
-        messages += (
-            Message("user", text),
-            Message("assistant", json.dumps(answer, ensure_ascii=False)),
-        )
+async def _ask_json(
+    ask: Ask, prompt: str, examples: Sequence[Example], request: str, schema: Json
+) -> Any:
+    messages = [Message("system", prompt)]
+    for asked, told in examples:
+        messages.append(Message("user", asked))
+        messages.append(Message("assistant", json.dumps(told, ensure_ascii=False)))
     messages.append(Message("user", request))
-    reply = await ask(messages, Options(temperature=0, max_tokens=300, json_schema=schema))
+    reply = await ask(messages, Options(temperature=0, max_tokens=400, json_schema=schema))
     try:
         return json.loads(reply.text)
     except ValueError:
-        raise _cannot("its plan could not be read") from None
+        raise _cannot("its reply was cut off or unreadable") from None
 
 
-def _call_schema(tool, values):
-    properties = {"tool": {"const": tool.name}}
-    for name, schema in tool.schema.get("properties", {}).items():
-        if name in tool.schema.get("required", ()) or tool.name == "list_dir":
-            properties[name] = (
-                {"enum": values}
-                if schema.get("type") == "string" and "enum" not in schema
-                else schema
-            )
+def _shortlist(request: str, tools: Sequence[Tool]) -> list[Tool]:
+    """The tools that have examples, then the others that look most like the request."""
+    others = sorted(
+        (tool for tool in tools if tool.name not in FAMILIAR),
+        key=lambda tool: _likeness(request, f"{tool.name} {_summary(tool)}"),
+    )
+    return [tool for tool in tools if tool.name in FAMILIAR] + others[-MAX_UNFAMILIAR_TOOLS:]
+
+
+def _narrow(schema: Json, texts: Sequence[str], tool: Tool) -> Json:
+    """An argument's schema, cut down to the values that the request holds."""
+    kind = schema.get("type")
+    if "enum" in schema:
+        return {"enum": schema["enum"]}
+    if _is_text(schema):
+        return {"enum": list(texts)}
+    if kind == "boolean":
+        return {"type": kind}
+    if kind == "array" and isinstance(items := schema.get("items", {}), dict):
+        return {"type": kind, "items": _narrow(items, texts, tool), "minItems": 1, "maxItems": 3}
+    if kind in ("integer", "number"):
+        pattern = r"-?(0|[1-9][0-9]*)" + (r"(\.[0-9]+)?" if kind == "number" else "")
+        if numbers := [json.loads(text) for text in texts if re.fullmatch(pattern, text)]:
+            return {"enum": numbers}
+    raise _cannot(f"it could not find the arguments of {tool.name} in the request")
+
+
+def _is_text(schema: Json) -> bool:
+    return schema.get("type", "string") == "string" and not schema.keys() & {"enum", "$ref"}
+
+
+def _object(properties: Json) -> Json:
     return {
         "type": "object",
         "properties": properties,
@@ -138,44 +173,33 @@ def _call_schema(tool, values):
 
 
 def _spans(request: str) -> list[str]:
-    """Each run of whole words, with and without the punctuation around it."""
+    """Each run of whole words, less the quotes around it and the punctuation after it."""
     words = list(re.finditer(r"\S+", request))
     spans = []
     for index, first in enumerate(words):
         for last in words[index:]:
-            span = request[first.start() : last.end()]
-            spans.append(span.lstrip("\"'`«“(").rstrip("\"'`»”).,:;?!"))
+            span = request[first.start() : last.end()].rstrip(".,:;?!")
+            spans.append(span[1:-1] if span[:1] + span[-1:] in QUOTES else span)
     return [span for span in dict.fromkeys(spans) if span]
 
 
-def _closest(request: str, texts: Sequence[str], count: int) -> list[int]:
-    """The indices of the texts that share most rare trigrams with the request, nearest first."""
-    wanted, grams = _trigrams(request), [_trigrams(text) for text in texts]
-    frequency = Counter(gram for found in grams for gram in found)
-
-    def likeness(index: int) -> float:
-        shared = sum(
-            math.log(1 + len(texts) / frequency[gram]) for gram in sorted(wanted & grams[index])
-        )
-        return shared / math.sqrt(1 + len(grams[index]))
-
-    return sorted(range(len(texts)), key=likeness, reverse=True)[:count]
+def _likeness(one: str, other: str) -> float:
+    """The share of three-letter pieces that two texts have in common."""
+    left, right = (
+        {text[index : index + 3] for index in range(len(text))}
+        for text in (f" {one.casefold()} ", f" {other.casefold().replace('_', ' ')} ")
+    )
+    return len(left & right) / len(left | right)
 
 
-def _trigrams(text: str) -> set[str]:
-    padded = f" {text.casefold().replace('_', ' ')} "
-    return {padded[index : index + 3] for index in range(len(padded) - 2)}
+def _with_tools(prompt: str, tools: Sequence[Tool]) -> str:
+    listing = "\n".join(f"{tool.name}: {_summary(tool)}" for tool in tools)
+    return Template(prompt).substitute(tools=listing)
 
 
 def _summary(tool: Tool) -> str:
     first_sentence = re.split(r"(?<=\.)\s|\n", tool.description.strip())[0]
-    return first_sentence[:120] or tool.name.replace("_", " ")
-
-
-@cache
-def _prompts() -> dict[str, str]:
-    files = Path(__file__).with_name("prompts").glob("trial_*.md")
-    return {f.stem.removeprefix("trial_"): f.read_text(encoding="utf-8").strip() for f in files}
+    return first_sentence[:120] or tool.name.replace("_", " ").strip()
 
 
 def _cannot(cause: str) -> ValidationError:
