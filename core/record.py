@@ -47,7 +47,7 @@ def summary_record(progress: Progress, request: str, questions: list[Question]) 
 
 
 def task_record(state: RunState, task: Task) -> Json:
-    outcome = task.outcome if task.ended and task.outcome else Outcome(task.status)
+    outcome = task.outcome or Outcome(task.status)
     questions = state.open_questions(task)
     return {
         "id": task.id,

@@ -106,6 +106,8 @@ class Outcome:
     skipped: bool = False
     refused: bool = False
     final: bool = False  # no model may look for a way around it
+    interrupted: bool = False  # stopped from outside, so `retry` goes on where it was
+    halts: bool = False  # a budget is spent, so no other task starts
     research_query: str | None = None
     workflow_steps: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -118,9 +120,11 @@ class Task:
     by_model: bool = False
     answer: str | None = None  # the template that stands in for the aggregator
     status: TaskStatus = "pending"
-    outcome: Outcome | None = None  # during recovery, the failure to recover from
+    outcome: Outcome | None = None  # once it has ended
     attempt: int = 0
+    retried_at: int = 0  # the attempt that the user last asked for
     recovery: Literal["repair", "replan"] | None = None
+    failure: Outcome | None = None  # what it is recovering from
     replanned: bool = False
     cautious: bool = False  # it follows a failure in a to-do list
     created_at: str = field(default_factory=now)
@@ -137,7 +141,7 @@ class Task:
 
     @property
     def skipped(self) -> bool:
-        return self.ended and self.outcome is not None and self.outcome.skipped
+        return self.outcome is not None and self.outcome.skipped
 
     @property
     def error(self) -> str | None:
@@ -152,12 +156,13 @@ class Call:
     iteration: int
     tool: str
     args: dict[str, Any]
-    changing: bool
-    state: CallState
+    changing: bool = False
+    state: CallState = "started"
     result: str = ""
     images: list[str] = field(default_factory=list)
     is_research: bool = False
     edited: bool = False
+    result_lost: bool = False
     started_at: str = field(default_factory=now)
     ended_at: str | None = None
 

@@ -90,19 +90,21 @@ class RunState:
     def result_call(self, task: Task) -> Call | None:
         return self.calls[task.outcome.call] if task.outcome and task.outcome.call else None
 
+    def failed_changes(self, task: Task) -> list[str]:
+        """A line for each call of the task that would have changed something, and failed."""
+        lines = (
+            self.phrases.failed_call.format(tool=call.tool, error=clip(call.result, 300))
+            for call in self.calls_of(task)
+            if call.changing and call.failed
+        )
+        return list(dict.fromkeys(lines))
+
     def result(self, task: Task) -> str | None:
-        """The task's result for a reader. It lists every failed call that would have changed
-        something, whatever the status."""
-        if not task.ended or task.outcome is None:
+        """The task's result as a reader gets it: with its failed changes, whatever the status."""
+        if task.outcome is None:
             return None
         own, call = task.outcome.result, self.result_call(task)
         if own is None and call is not None:
             own = call.result
-        notes = [
-            self.phrases.failed_call.format(tool=call.tool, error=clip(call.result, 300))
-            for call in self.calls_of(task)
-            if call.changing and call.failed
-        ]
-        if not notes:
-            return own
-        return "\n".join(dict.fromkeys([own, *notes] if own else notes))
+        notes = self.failed_changes(task)
+        return "\n".join([own, *notes] if own else notes) if notes else own

@@ -78,6 +78,11 @@ class Database(ABC):
     def describe(self) -> str:
         """Where the data is, without any password."""
 
+    def check(self) -> None:
+        """Raise StoreError unless it can be read and written."""
+        with self.writing() as transaction:
+            transaction.execute("UPDATE taskwood_format SET version = version")
+
     def compact(self) -> None:  # noqa: B027  (a server does this by itself)
         """Give the space of deleted rows back to the disk."""
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from taskwood.core.errors import BusyError
-from taskwood.core.run import Brief, Progress, Question
+from taskwood.core.run import Brief, Progress, Question, Task
 from taskwood.core.run_state import Entry, RunState
 from taskwood.store import rows
 from taskwood.store.database import Database, Lock
@@ -62,6 +62,9 @@ class Journal(RunState):
         """Note a new or changed entry for the next commit."""
         self.put(entry)
         self._unsaved[rows.TABLES[type(entry)], entry.id] = entry
+
+    def position(self, task: Task) -> int:
+        return self._positions["tasks", task.id]
 
     def save_brief(self) -> None:
         self._brief_is_unsaved = True

@@ -35,7 +35,8 @@ def load_brief(data: str) -> Brief:
 def load_task(data: str) -> Task:
     with _fields(data) as fields:
         fields["item"] = Item(**fields["item"])
-        fields["outcome"] = fields["outcome"] and Outcome(**fields["outcome"])
+        for name in ("outcome", "failure"):
+            fields[name] = fields[name] and Outcome(**fields[name])
         return Task(**fields)
 
 

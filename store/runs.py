@@ -7,7 +7,7 @@ from typing import Any
 
 from taskwood.core.errors import ConflictError, NotFoundError
 from taskwood.core.record import Json, summary_record
-from taskwood.core.run import ENDINGS, Progress, Question
+from taskwood.core.run import ENDINGS, Brief, Progress, Question
 from taskwood.core.run_state import Entry, RunState
 from taskwood.core.text import encodable
 from taskwood.store import rows
@@ -92,11 +92,18 @@ class Runs:
                     task.status = "pending"
         return state
 
+    def brief(self, run_id: str) -> Brief:
+        with self.database.reading() as transaction:
+            read_progress(transaction, run_id)
+            return rows.load_brief(read_brief(transaction, run_id))
+
     def changes(self, run_id: str, since: int) -> tuple[Progress, int, list[Entry]]:
         """The progress, its revision, and the entries that were written after revision `since`."""
         with self.database.reading() as transaction:
             progress, revision = read_progress(transaction, run_id)
             entries = list(read_entries(transaction, run_id, since)) if revision > since else []
+        if revision == since:
+            self._notice_if_abandoned(progress)
         return progress, revision, entries
 
     def ids(self, selection: Selection) -> list[str]:

@@ -78,6 +78,13 @@ class SqliteDatabase(Database):
     def describe(self) -> str:
         return str(self.path)
 
+    def check(self) -> None:
+        super().check()
+        with self.reading() as transaction:
+            (verdict,) = transaction.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise StoreError(f"The store at {self.path} is damaged: {verdict}. {DAMAGED}")
+
     def compact(self) -> None:
         with self._connected() as connection:
             connection.execute("VACUUM")

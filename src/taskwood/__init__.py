@@ -1,1 +1,45 @@
 """Taskwood plans a job as a tree of tasks and carries it out with your tools."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from taskwood.core.errors import (
+    ApiError,
+    BusyError,
+    ConfigurationError,
+    ConflictError,
+    NotFoundError,
+    StoreError,
+    TaskwoodError,
+    TimeoutError,
+    ValidationError,
+)
+
+if TYPE_CHECKING:
+    from taskwood.agent.facade import Agent
+    from taskwood.agent.views import Run
+    from taskwood.tools.functions import read_only
+
+__all__ = [
+    "Agent",
+    "ApiError",
+    "BusyError",
+    "ConfigurationError",
+    "ConflictError",
+    "NotFoundError",
+    "Run",
+    "StoreError",
+    "TaskwoodError",
+    "TimeoutError",
+    "ValidationError",
+    "read_only",
+]
+
+# Loaded at first use, so that `taskwood --help` does not wait for them.
+_LATE = {"Agent": "agent.facade", "Run": "agent.views", "read_only": "tools.functions"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LATE:
+        raise AttributeError(f"module 'taskwood' has no attribute {name!r}")
+    return getattr(import_module(f"taskwood.{_LATE[name]}"), name)

@@ -1,0 +1,92 @@
+"""The graph `task`: a run of one given task, with no planning but with every safeguard."""
+
+from typing import Any, NotRequired, TypedDict
+
+from langgraph.graph import StateGraph
+from langgraph.runtime import Runtime
+
+from taskwood.core.errors import ValidationError
+from taskwood.core.plan import ROOT, Item
+from taskwood.core.record import Json
+from taskwood.core.run import Brief, Outcome, Task
+from taskwood.core.run_state import RunState
+from taskwood.core.text import as_json, one_line
+from taskwood.graph import run_graph
+from taskwood.graph.driving import services_of
+from taskwood.nodes.intake import TITLE_LIMIT, new_run
+
+TASK_ID = "task"
+
+
+class GivenTask(TypedDict):
+    description: str
+    subtaskResults: NotRequired[Any]
+
+
+class Request(TypedDict, total=False):
+    task: GivenTask | None
+    conversationContext: Any
+    previousResults: Any
+
+
+class State(Request, run_graph.Running, total=False):
+    result: Json
+
+
+async def intake(state: State, runtime: Runtime[Any]) -> State:
+    given = state.get("task")
+    if not isinstance(given, dict) or not str(given.get("description") or "").strip():
+        raise ValidationError('Give the task as {"task": {"description": "..."}}.')
+    services = await services_of(runtime)
+    description = str(given["description"])
+    context = _as_text(state.get("conversationContext") or "")
+    run = new_run(None, Brief(description, str(services.settings.workspace), background=context))
+    earlier = _add_finished(run, "previous", ROOT, state.get("previousResults"))
+    item = Item(TASK_ID, description, depends_on=earlier, refers_to=earlier)
+    run.put(Task(item, one_line(description, TITLE_LIMIT)))
+    run.root.answer = f"{{{{tasks.{TASK_ID}}}}}"
+    if not _add_finished(run, "subtask", TASK_ID, given.get("subtaskResults")):
+        services.models.require("executor")
+    await services.database.run(services.runs.add, run)
+    return {"run_id": run.id, "task": None, "conversationContext": None, "previousResults": None}
+
+
+async def finish(state: State, runtime: Runtime[Any]) -> State:
+    result = next(task for task in state["run"]["tasks"] if task["id"] == TASK_ID)
+    await run_graph.finish(state, runtime)
+    return {"result": result, "complaint": None}
+
+
+def _add_finished(run: RunState, kind: str, parent: str, results: Any) -> list[str]:
+    """Results from elsewhere become tasks that have ended. Returns their ids."""
+    if isinstance(results, dict):
+        results = [{"title": title, "result": result} for title, result in results.items()]
+    ids = []
+    for number, given in enumerate(
+        results if isinstance(results, list) else [results] * bool(results), 1
+    ):
+        fields = (
+            given
+            if isinstance(given, dict) and {"result", "error"} & {*given}
+            else {"result": given}
+        )
+        title = str(fields.get("title") or fields.get("description") or f"{kind} {number}")
+        outcome = Outcome("completed", result=_as_text(fields.get("result") or ""))
+        if kind == "subtask" and (
+            fields.get("error") or fields.get("status", "completed") != "completed"
+        ):
+            outcome = Outcome("failed", error=_as_text(fields.get("error") or outcome.result))
+        elif fields.get("error"):
+            outcome.result = _as_text(fields)
+        ids.append(f"{kind}-{number}")
+        run.put(Task(Item(ids[-1], title, parent), title, status=outcome.status, outcome=outcome))
+    return ids
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else as_json(value)
+
+
+task = run_graph.wire(
+    StateGraph(State, input_schema=Request).add_node(intake).add_node(finish), "task"
+)

@@ -1,0 +1,173 @@
+"""The graph of a whole run. Its state is small: the journal holds the tasks."""
+
+from typing import Annotated, Any, TypedDict
+
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langgraph.graph import END, START, StateGraph, add_messages
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Command, interrupt
+
+from taskwood.core.errors import ValidationError
+from taskwood.core.record import Json, question_record, run_record
+from taskwood.core.text import clip
+from taskwood.graph.answering import store_answer
+from taskwood.graph.checkpoints import Checkpoints, thread_of
+from taskwood.graph.driving import Drive, driving, services_of
+from taskwood.graph.endings import conclude, end_task
+from taskwood.graph.scheduler import Scheduler, contained
+from taskwood.graph.task_graph import task_graph
+from taskwood.inputs.documents import parse_document
+from taskwood.nodes.intake import Order, open_run
+from taskwood.nodes.planner import plan_task
+
+EARLIER_MESSAGES = 20
+
+
+class Request(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+    request: str | None
+    plan: Any
+    inputs: dict[str, Any] | None
+    yes: bool | None
+
+
+class Running(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+    run_id: str
+    run: Json
+    questions: list[Json]
+    complaint: str | None  # about the last answer
+
+
+class State(Request, Running, total=False):
+    pass
+
+
+async def intake(state: State, runtime: Runtime[Any]) -> State:
+    if isinstance(runtime.context, Drive):
+        return {"run_id": runtime.context.journal.id}
+    earlier, request, plan = state.get("messages", []), state.get("request"), state.get("plan")
+    said: list[AnyMessage] = [HumanMessage(request)] if request else []
+    if not request and plan is None and earlier and earlier[-1].type == "human":
+        earlier, request = earlier[:-1], str(earlier[-1].text)
+    order = Order(
+        request,
+        # Text is the plan itself: a server's client does not get to name a file.
+        parse_document(plan, "The plan") or {} if isinstance(plan, str) else plan,
+        inputs=state.get("inputs") or {},
+        yes=state.get("yes") is True,
+        background="\n".join(
+            f"{m.type}: {clip(m.text, 2_000)}" for m in earlier[-EARLIER_MESSAGES:]
+        ),
+    )
+    run_id = await open_run(await services_of(runtime), order)
+    # The thread may take another request, which must not inherit this one's plan or `yes`.
+    used: State = {"request": None, "plan": None, "inputs": None, "yes": None}
+    return {**used, "run_id": run_id, "messages": said}
+
+
+async def planner(state: Running, runtime: Runtime[Any]) -> Running:
+    async with driving(runtime, state["run_id"]) as drive:
+        journal = drive.journal
+
+        async def plan() -> None:
+            job = await drive.root_job()
+            if outcome := await contained(job, plan_task(job)):
+                end_task(journal, journal.root, outcome)
+                conclude(journal)
+
+        if not journal.is_parent(journal.root) and not journal.root.ended:
+            await drive.attend(plan)
+        return _shown(drive, runtime)
+
+
+async def scheduler(state: Running, runtime: Runtime[Any]) -> Command[Any]:
+    async with driving(runtime, state["run_id"]) as drive:
+        if drive.reach != "plan":
+            await drive.attend(Scheduler(drive, task_graph).run)
+        progress = drive.journal.progress
+        if progress.status == "waiting":
+            return Command(update=_shown(drive, runtime), goto="human")
+        was_just_answered = not progress.ended and drive.reach == "all"
+        return Command(
+            update=_shown(drive, runtime), goto="scheduler" if was_just_answered else "finish"
+        )
+
+
+async def human(state: Running, runtime: Runtime[Any]) -> Running:
+    """One interrupt for all open questions. It comes first: on resume a node runs from its top."""
+    complaint = {"error": state["complaint"]} if state.get("complaint") else {}
+    reply = interrupt({"questions": state["questions"], **complaint})
+    if isinstance(runtime.context, Drive):
+        return {}  # an agent stores each answer as it comes
+    services = await services_of(runtime)
+    try:
+        for question_id, answer in _by_question(reply, state["questions"]).items():
+            fields = answer if isinstance(answer, dict) else {"text": answer}
+            run = await services.database.run(services.runs.read, state["run_id"])
+            text = "" if fields.get("text") is None else str(fields["text"])
+            await store_answer(
+                services, run, text, question_id=question_id, args=fields.get("args")
+            )
+    except ValidationError as error:
+        return {"complaint": str(error)}
+    return {"complaint": None}
+
+
+async def finish(state: Running, runtime: Runtime[Any]) -> Running:
+    if isinstance(runtime.context, Drive):
+        return {}
+    services = await services_of(runtime)
+    run = await services.database.run(services.runs.read, state["run_id"])
+    if run.progress.status == "completed":
+        await Checkpoints(services.database).discard(run)
+    return {"messages": [AIMessage(run.result(run.root) or "")], "complaint": None}
+
+
+def wire(
+    builder: StateGraph[Any, Any, Any, Any], name: str
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """All that follows `intake` and leads to `finish`, which the builder has already."""
+    return (
+        builder.add_edge(START, "intake")
+        .add_edge("intake", "planner")
+        .add_node(planner)
+        .add_edge("planner", "scheduler")
+        .add_node(scheduler, destinations=("human", "finish"))
+        .add_node(human)
+        .add_edge("human", "scheduler")
+        .add_edge("finish", END)
+        .compile(name=name)
+    )
+
+
+graph = wire(StateGraph(State, input_schema=Request).add_node(intake).add_node(finish), "taskwood")
+
+
+async def drive_run(drive: Drive) -> None:
+    """Take a held run as far as it goes, on the store's own checkpoints."""
+    checkpoints, thread = Checkpoints(drive.services.database), thread_of(drive.journal)
+    checkpointed = graph.copy({"checkpointer": checkpoints})
+    is_paused = (await checkpointed.aget_state(thread)).interrupts
+    start: Any = Command(resume="the answers are stored") if is_paused else {"request": None}
+    await checkpointed.ainvoke(start, thread, context=drive, durability="sync")
+    if drive.journal.progress.status == "completed":
+        await checkpoints.discard(drive.journal)
+
+
+def _shown(drive: Drive, runtime: Runtime[Any]) -> Running:
+    """A server's client sees the record in the state. An agent reads it from the store."""
+    questions = [question_record(question) for question in drive.journal.open_questions()]
+    if drive is runtime.context:
+        return {"questions": questions}
+    return {"questions": questions, "run": run_record(drive.journal)}
+
+
+def _by_question(reply: Any, asked: list[Json]) -> dict[str, Any]:
+    if isinstance(reply, dict) and "text" not in reply:
+        return reply
+    if len(asked) > 1:
+        ids = ", ".join(question["id"] for question in asked)
+        raise ValidationError(f"Several questions are open ({ids}). Resume with {{id: answer}}.")
+    return {asked[0]["id"]: reply}

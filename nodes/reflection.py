@@ -1,0 +1,64 @@
+"""After a tool error, a second look: what went wrong, and what to try."""
+
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from taskwood.core.errors import ApiError, BudgetError, ConfigurationError, TimeoutError
+from taskwood.core.evidence import describe_call
+from taskwood.core.run import Call
+from taskwood.core.text import as_json, clip
+from taskwood.models.messages import Message, Options
+from taskwood.nodes.executor import opening
+from taskwood.nodes.job import Job, Step, TaskState
+from taskwood.nodes.prompting import PROMPTS, as_data, sections
+from taskwood.nodes.transcript import made_in, messages_of, told
+from taskwood.store.lessons import add_lesson, recent_lessons
+
+OPTIONS = Options(temperature=0.3, max_tokens=500)
+MESSAGES_READ = 5
+MESSAGE_LIMIT = 2_000
+
+
+async def reflection(state: TaskState, runtime: Runtime[Job]) -> Step:
+    job, transcript = runtime.context, state["transcript"]
+    database = job.services.database
+    failed = next(call for call in made_in(job, transcript[-1]) if call.state == "failed")
+    lessons = await database.run(recent_lessons, database, failed.tool)
+    recent = [*opening(job)[1:], *messages_of(job, transcript)][-MESSAGES_READ:]
+    thought = await _reflect(job, recent, failed)
+    if thought:
+        job.journal.progress.reflections += 1
+        await database.run(add_lesson, database, failed.tool, thought)
+    # A lesson is a model's reading of tool output, so it is marked as data like that output.
+    earlier = "\n".join(f"- {lesson}" for lesson in lessons if lesson != thought)
+    hint = sections(
+        ("A reviewer's hint about that error (not from the user)", thought),
+        (
+            f"Lessons from earlier failures of {failed.tool}",
+            earlier and as_data("lessons", earlier),
+        ),
+    )
+    return Command(
+        update={"transcript": [*transcript, told(hint)]} if hint else {}, goto="executor"
+    )
+
+
+async def _reflect(job: Job, recent: list[Message], failed: Call) -> str:
+    request = sections(
+        ("The last messages", as_data("messages", "\n\n".join(map(_shown, recent)), 12_000)),
+        (f"The error of {describe_call(failed)}", as_data("error", failed.result, MESSAGE_LIMIT)),
+    )
+    messages = [Message("system", PROMPTS["reflection"]), Message("user", request)]
+    try:
+        return (await job.ask_model("reflection", messages, options=OPTIONS)).text.strip()
+    except (ApiError, TimeoutError, BudgetError, ConfigurationError) as error:
+        job.log("reflection failed", error=str(error))
+        return ""
+
+
+def _shown(message: Message) -> str:
+    calls = [f"{call.name}({as_json(call.args)})" for call in message.calls]
+    text = "\n".join(filter(None, [message.content, *calls]))
+    # The task stands at the end of the opening message.
+    kept = text[-MESSAGE_LIMIT:] if message.role == "user" else clip(text, MESSAGE_LIMIT)
+    return f"{message.role}: {kept}"

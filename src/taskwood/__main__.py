@@ -1,0 +1,3 @@
+from taskwood.cli import main
+
+main()

@@ -1,0 +1,242 @@
+"""`Agent`: every operation twice, plain and async. The work is in `dispatcher`."""
+
+import asyncio
+import os
+import weakref
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+from taskwood.agent.dispatcher import Dispatcher
+from taskwood.agent.housekeeping import list_runs, list_tools, prune
+from taskwood.agent.loop import Loop
+from taskwood.agent.views import Run, RunSummary
+from taskwood.core.record import Json
+from taskwood.inputs.settings import load_settings
+from taskwood.nodes.services import Services
+
+if TYPE_CHECKING:
+    from datetime import timedelta
+
+    from langgraph.store.base import BaseStore
+
+
+class Asked(TypedDict, total=False):
+    """What may come with a request, or in its place."""
+
+    plan: Mapping[str, Any] | list[Any] | str | os.PathLike[str] | None  # its data, or its file
+    skill: str | None
+    inputs: dict[str, Any] | None
+    yes: bool  # confirm in advance; it never lifts a `deny`
+    run_id: str | None  # makes the call safe to repeat
+    conversation: str | None
+    temperature: float | None
+
+
+class Agent:
+    """Plans jobs and carries them out. Safe to share between threads.
+
+    `tools` are functions or LangChain tools. `model` is a name or a LangChain chat model, and
+    `models` gives one to each role. `store` keeps the facts. Any other keyword is a setting.
+
+    A method's `run_id` defaults to the workspace's newest run. With `wait=False` a method returns
+    at once, and the run goes on until it rests or the agent is closed.
+    """
+
+    def __init__(
+        self,
+        *,
+        tools: Iterable[Any] = (),
+        model: Any = None,
+        models: Mapping[str, Any] | None = None,
+        embeddings: Any = None,
+        store: "BaseStore | None" = None,
+        **settings: Any,
+    ) -> None:
+        by_role = dict(models or {})
+        self.settings = load_settings(
+            model=_name(model),
+            models={role: each for role, each in by_role.items() if _name(each)} or None,
+            embeddings=_name(embeddings),
+            **settings,
+        )
+        self._services = Services(
+            self.settings,
+            tools=tools,
+            model=None if _name(model) else model,
+            by_role={role: each for role, each in by_role.items() if not _name(each)},
+            embeddings=None if _name(embeddings) else embeddings,
+            store=store,
+        )
+        self._loop = Loop()
+        self._dispatcher = Dispatcher(self._services)
+        self._close = weakref.finalize(self, _shut_down, self._loop, self._dispatcher)
+
+    def run(self, request: str | None = None, *, wait: bool = True, **asked: Unpack[Asked]) -> Run:
+        """Plan the request and carry it out, until it ends or waits for an answer."""
+        return self._loop.call(self._dispatcher.run("all", wait, request=request, **asked))
+
+    async def arun(
+        self, request: str | None = None, *, wait: bool = True, **asked: Unpack[Asked]
+    ) -> Run:
+        return await self._loop.acall(self._dispatcher.run("all", wait, request=request, **asked))
+
+    def plan(self, request: str | None = None, *, wait: bool = True, **asked: Unpack[Asked]) -> Run:
+        """Store a plan and run nothing. `execute` carries it out."""
+        return self._loop.call(self._dispatcher.run("plan", wait, request=request, **asked))
+
+    async def aplan(
+        self, request: str | None = None, *, wait: bool = True, **asked: Unpack[Asked]
+    ) -> Run:
+        return await self._loop.acall(self._dispatcher.run("plan", wait, request=request, **asked))
+
+    def stream(self, request: str | None = None, **asked: Unpack[Asked]) -> Iterator[Json]:
+        """Like `run`, as the events of `watch`."""
+        yield from self._loop.iterate(self._dispatcher.stream(request=request, **asked))
+
+    async def astream(
+        self, request: str | None = None, **asked: Unpack[Asked]
+    ) -> AsyncIterator[Json]:
+        async for event in self._loop.aiterate(self._dispatcher.stream(request=request, **asked)):
+            yield event
+
+    def watch(self, run_id: str | None = None, *, wait_for_start: bool = False) -> Iterator[Json]:
+        """The record, each change, and the record again once no process drives the run."""
+        yield from self._loop.iterate(self._dispatcher.watch(run_id, wait_for_start))
+
+    async def awatch(
+        self, run_id: str | None = None, *, wait_for_start: bool = False
+    ) -> AsyncIterator[Json]:
+        async for event in self._loop.aiterate(self._dispatcher.watch(run_id, wait_for_start)):
+            yield event
+
+    def execute(
+        self, run_id: str | None = None, *, step: bool = False, yes: bool = False, wait: bool = True
+    ) -> Run:
+        """Go on with a stored run; with `step`, by one leaf."""
+        return self._loop.call(self._dispatcher.execute(run_id, step, yes, wait))
+
+    async def aexecute(
+        self, run_id: str | None = None, *, step: bool = False, yes: bool = False, wait: bool = True
+    ) -> Run:
+        return await self._loop.acall(self._dispatcher.execute(run_id, step, yes, wait))
+
+    def answer(
+        self,
+        run_id: str | None,
+        text: str,
+        *,
+        question_id: str | None = None,
+        args: dict[str, Any] | None = None,
+        step: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        """Answer a question and go on. `args` replaces the arguments of an approved call."""
+        return self._loop.call(self._dispatcher.answer(run_id, text, question_id, args, step, wait))
+
+    async def aanswer(
+        self,
+        run_id: str | None,
+        text: str,
+        *,
+        question_id: str | None = None,
+        args: dict[str, Any] | None = None,
+        step: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        return await self._loop.acall(
+            self._dispatcher.answer(run_id, text, question_id, args, step, wait)
+        )
+
+    def retry(self, run_id: str | None = None, *, wait: bool = True) -> Run:
+        """Run again what failed, and what was not run because of it."""
+        return self._loop.call(self._dispatcher.retry(run_id, wait))
+
+    async def aretry(self, run_id: str | None = None, *, wait: bool = True) -> Run:
+        return await self._loop.acall(self._dispatcher.retry(run_id, wait))
+
+    def cancel(self, run_id: str | None = None) -> Run:
+        """End a run, whichever process has it."""
+        return self._loop.call(self._dispatcher.cancel(run_id))
+
+    async def acancel(self, run_id: str | None = None) -> Run:
+        return await self._loop.acall(self._dispatcher.cancel(run_id))
+
+    def status(self, run_id: str | None = None) -> Run:
+        return self._loop.call(self._dispatcher.status(run_id))
+
+    async def astatus(self, run_id: str | None = None) -> Run:
+        return await self._loop.acall(self._dispatcher.status(run_id))
+
+    def history(
+        self,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        status: str | None = None,
+        everywhere: bool = False,
+    ) -> list[RunSummary]:
+        """The workspace's runs, newest first; with `everywhere`, those of all workspaces."""
+        return self._loop.call(list_runs(self._services, limit, offset, status, everywhere))
+
+    async def ahistory(
+        self,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        status: str | None = None,
+        everywhere: bool = False,
+    ) -> list[RunSummary]:
+        return await self._loop.acall(list_runs(self._services, limit, offset, status, everywhere))
+
+    def tools(self) -> list[Json]:
+        """Each tool with its policy. Starts the tool servers."""
+        return self._loop.call(list_tools(self._services))
+
+    async def atools(self) -> list[Json]:
+        return await self._loop.acall(list_tools(self._services))
+
+    def prune(self, older_than: "timedelta") -> list[str]:
+        """Delete the runs that have ended and are older than this. Returns their ids."""
+        return self._loop.call(prune(self._services, older_than))
+
+    async def aprune(self, older_than: "timedelta") -> list[str]:
+        return await self._loop.acall(prune(self._services, older_than))
+
+    def adopt(self, name: str) -> list[str]:
+        """For a service: drive runs under `name`, and go on with those left in flight under it."""
+        return self._loop.call(self._dispatcher.adopt(name))
+
+    async def aadopt(self, name: str) -> list[str]:
+        return await self._loop.acall(self._dispatcher.adopt(name))
+
+    def close(self) -> None:
+        """Stop the tool servers. A run that is in flight stays stored, to be taken up later."""
+        self._close()
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self._close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+
+def _name(given: Any) -> str | None:
+    """A name is a setting; an object goes to the services as it is."""
+    return given if isinstance(given, str) else None
+
+
+def _shut_down(loop: Loop, dispatcher: Dispatcher) -> None:
+    try:
+        loop.call(dispatcher.close())
+    finally:
+        loop.close()
+        dispatcher.services.database.close()

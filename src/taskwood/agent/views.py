@@ -1,0 +1,129 @@
+"""The run record as Python objects. `run.final_answer` and `run["finalAnswer"]` are the same."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from taskwood.core.record import Json
+from taskwood.core.run import QuestionKind, RunStatus, TaskStatus
+
+
+class View(Mapping[str, Any]):
+    """A read-only snapshot. Subclasses list its attributes."""
+
+    _shown: ClassVar[tuple[str, ...]]
+
+    def __init__(self, record: Json) -> None:
+        self._record = record
+
+    def to_dict(self) -> Json:
+        return copy.deepcopy(self._record)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._record[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._record)
+
+    def __len__(self) -> int:
+        return len(self._record)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._shown)
+        return f"{type(self).__name__}({fields})"
+
+    if not TYPE_CHECKING:  # so that a type checker knows only the attributes that are listed
+
+        def __getattr__(self, name):
+            key = re.sub("_(.)", lambda match: match[1].upper(), name)
+            if name.startswith("_") or key not in self._record:
+                raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+            return self._record[key]
+
+
+class Task(View):
+    _shown = ("id", "title", "status")
+
+    id: str
+    parent: str
+    title: str
+    tool: str | None
+    args: dict[str, Any] | None
+    priority: int
+    depends_on: list[str]
+    status: TaskStatus
+    skipped: bool
+    result: str | None
+    error: str | None
+    user_question: str | None
+    research_query: str | None
+    workflow_steps: list[str]
+    metadata: dict[str, Any]
+    created_at: str
+    started_at: str | None
+    completed_at: str | None
+
+
+class Question(View):
+    _shown = ("id", "kind", "text", "args")
+
+    id: str
+    kind: QuestionKind
+    task_id: str
+    text: str
+    tool: str | None
+    args: dict[str, Any] | None
+
+
+class ToolCall(View):
+    _shown = ("tool_name", "parameters", "success")
+
+    id: str
+    iteration: int
+    task_id: str
+    tool_name: str
+    parameters: str
+    result: str
+    success: bool
+    state: str
+    started_at: str
+    ended_at: str | None
+
+
+class RunSummary(View):
+    """What `history` shows of a run."""
+
+    _shown = ("id", "status", "title")
+
+    request: str
+    title: str
+    status: RunStatus
+    success: bool
+    error: str | None
+    created_at: str
+    iterations: int
+    metrics: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return str(self["runId"])
+
+    @property
+    def questions(self) -> list[Question]:
+        return [Question(question) for question in self["questions"]]
+
+
+class Run(RunSummary):
+    _shown = ("id", "status", "final_answer")
+
+    final_answer: str | None
+    suggest_skill: bool
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [Task(task) for task in self["tasks"]]
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [ToolCall(call) for call in self["toolCalls"]]

@@ -1,0 +1,58 @@
+"""The list of commands."""
+
+import io
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from taskwood.cli import reading, running, setting_up
+from taskwood.cli.session import command
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"taskwood {version('taskwood')}")
+        raise typer.Exit
+
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _taskwood(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Plans a job as a tree of tasks, and carries it out with your tools."""
+
+
+PANELS: dict[str, list[Callable[..., int | None]]] = {
+    "Run": [
+        running.run,
+        running.plan,
+        running.execute,
+        running.answer,
+        running.retry,
+        running.cancel,
+    ],
+    "Look": [reading.status, reading.history, reading.tools],
+    "Set up": [setting_up.doctor, setting_up.trust, setting_up.prune],
+}
+for panel, functions in PANELS.items():
+    for function in functions:
+        app.command(rich_help_panel=panel)(command(function))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # any script must get through, whatever the locale
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    app(prog_name="taskwood")
