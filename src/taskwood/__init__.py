@@ -16,6 +16,7 @@ from taskwood.core.errors import (
 )
 
 if TYPE_CHECKING:
+    from taskwood.agent.conversation import Conversation
     from taskwood.agent.facade import Agent
     from taskwood.agent.views import Run
     from taskwood.tools.functions import read_only
@@ -26,6 +27,7 @@ __all__ = [
     "BusyError",
     "ConfigurationError",
     "ConflictError",
+    "Conversation",
     "NotFoundError",
     "Run",
     "StoreError",
@@ -36,7 +38,12 @@ __all__ = [
 ]
 
 # Loaded at first use, so that `taskwood --help` does not wait for them.
-_LATE = {"Agent": "agent.facade", "Run": "agent.views", "read_only": "tools.functions"}
+_LATE = {
+    "Agent": "agent.facade",
+    "Conversation": "agent.conversation",
+    "Run": "agent.views",
+    "read_only": "tools.functions",
+}
 
 
 def __getattr__(name: str) -> Any:

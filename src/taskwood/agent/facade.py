@@ -7,8 +7,10 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from taskwood.agent.dispatcher import Dispatcher
+from taskwood.agent.heartbeat import beat
 from taskwood.agent.housekeeping import list_runs, list_tools, prune
 from taskwood.agent.loop import Loop
+from taskwood.agent.metrics import collect_metrics
 from taskwood.agent.views import Run, RunSummary
 from taskwood.core.record import Json
 from taskwood.inputs.settings import load_settings
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
     from datetime import timedelta
 
     from langgraph.store.base import BaseStore
+
+    from taskwood.agent.conversation import Config, Conversation
+    from taskwood.agent.knowledge import AgentFacts, AgentSkills
 
 
 class Asked(TypedDict, total=False):
@@ -194,6 +199,40 @@ class Agent:
 
     async def atools(self) -> list[Json]:
         return await self._loop.acall(list_tools(self._services))
+
+    def conversation(self, name: str = "default", **config: Unpack["Config"]) -> "Conversation":
+        """The conversation of this name, new or stored. `config` is as for `update_config`."""
+        from taskwood.agent.conversation import Conversation
+
+        talk = Conversation(name, self, self._loop, self._dispatcher)
+        talk.update_config(**config)
+        return talk
+
+    @property
+    def facts(self) -> "AgentFacts":
+        from taskwood.agent.knowledge import AgentFacts
+
+        return AgentFacts(self, self._loop, self._dispatcher)
+
+    @property
+    def skills(self) -> "AgentSkills":
+        from taskwood.agent.knowledge import AgentSkills
+
+        return AgentSkills(self, self._loop, self._dispatcher)
+
+    def heartbeat(self) -> Json:
+        """One beat: do what HEARTBEAT.md asks. Gives its `status`, and its `run` if it has one."""
+        return self._loop.call(beat(self._dispatcher))
+
+    async def aheartbeat(self) -> Json:
+        return await self._loop.acall(beat(self._dispatcher))
+
+    def metrics(self) -> Json:
+        """Calls, failures, tokens and time, across all stored runs."""
+        return self._loop.call(collect_metrics(self._services))
+
+    async def ametrics(self) -> Json:
+        return await self._loop.acall(collect_metrics(self._services))
 
     def prune(self, older_than: "timedelta") -> list[str]:
         """Delete the runs that have ended and are older than this. Returns their ids."""

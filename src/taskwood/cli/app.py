@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from taskwood.cli import reading, running, setting_up
+from taskwood.cli import chat, heartbeat, memory, metrics, reading, running, setting_up, skills
 from taskwood.cli.session import command
 
 
@@ -41,13 +41,17 @@ PANELS: dict[str, list[Callable[..., int | None]]] = {
         running.answer,
         running.retry,
         running.cancel,
+        chat.chat,
+        heartbeat.heartbeat,
     ],
-    "Look": [reading.status, reading.history, reading.tools],
+    "Look": [reading.status, reading.history, reading.tools, metrics.metrics],
     "Set up": [setting_up.doctor, setting_up.trust, setting_up.prune],
 }
 for panel, functions in PANELS.items():
     for function in functions:
         app.command(rich_help_panel=panel)(command(function))
+app.add_typer(memory.app, name="memory", rich_help_panel="Remember")
+app.add_typer(skills.app, name="skills", rich_help_panel="Remember")
 
 
 def main() -> None:
