@@ -35,11 +35,11 @@ def _read_prompt(name: str) -> tuple[str, list[Example]]:
     return text.partition("\n- ")[0].strip(), [(asked, json.loads(told)) for asked, told in found]
 
 
-CHOOSE_PROMPT, _ = _read_prompt("choose")
-FILL_PROMPT, _ = _read_prompt("fill")
-CHAT_PROMPT, _ = _read_prompt("chat")
+CHOOSE_PROMPT = _read_prompt("choose")[0]
+FILL_PROMPT = _read_prompt("fill")[0]
+CHAT_PROMPT = _read_prompt("chat")[0]
 SORT_PROMPT, SORT_EXAMPLES = _read_prompt("sort")
-_, EXAMPLES = _read_prompt("examples")
+EXAMPLES = _read_prompt("examples")[1]
 FAMILIAR = {name for _, calls in EXAMPLES for name, _ in calls}
 
 

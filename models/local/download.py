@@ -4,6 +4,7 @@ The Hub's client finds the file, but we fetch it: the client throws away an inte
 and cannot be stopped from another thread.
 """
 
+import glob
 import hashlib
 import re
 import threading
@@ -31,7 +32,7 @@ def download(repo: str, name: str, revision: str, target: Path, closing: threadi
     if target.exists():
         return
     with _explained(repo):
-        url = hf_hub_url(repo, name, revision=revision, endpoint=constants.ENDPOINT)
+        url = hf_hub_url(repo, name, revision=revision)
         remote = get_hf_file_metadata(url)
     if remote.size is None or remote.etag is None:
         raise ConfigurationError(
@@ -62,6 +63,8 @@ def download(repo: str, name: str, revision: str, target: Path, closing: threadi
         part.unlink()
         raise ConfigurationError(f"{name} from {repo} arrived damaged. Run the command again.")
     part.replace(target)
+    for outdated in target.parent.glob(f"{glob.escape(target.name)}.*.part"):
+        outdated.unlink()
 
 
 def _append(url: str, part: Path) -> Iterator[int]:

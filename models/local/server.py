@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -92,11 +93,7 @@ class LocalModel:
             if closing.is_set():
                 raise ConfigurationError("The embedded model was closed while it started.")
             log.seek(0)
-            raise ConfigurationError(
-                f"llama.cpp could not load {weights}: {_cause(log.read(), code)}. Check that it is "
-                "a whole GGUF chat model that fits in memory. A downloaded one is fetched again "
-                "if you delete it."
-            )
+            raise _failure(weights, log.read().decode(errors="replace"), code)
 
     def _stop(self) -> None:
         process, self._process, self._endpoint = self._process, None, None
@@ -105,9 +102,16 @@ class LocalModel:
                 process.kill()
 
 
-def _cause(log: bytes, exit_code: int) -> str:
-    """llama.cpp's first error is the specific one; Python's is the last line of a traceback."""
-    lines = log.decode(errors="replace").strip().splitlines()
-    if not lines:
-        return f"it ended with code {exit_code}"
-    return lines[-1 if lines[0].startswith("Traceback") else 0].strip().rstrip(".")
+def _failure(weights: Path, log: str, exit_code: int) -> ConfigurationError:
+    lines = log.strip().splitlines() or [f"it ended with code {exit_code}"]
+    if lines[-1].startswith(("ImportError", "ModuleNotFoundError")):
+        return ConfigurationError(
+            f"llama.cpp does not run on this system: {lines[-1]}. Install the library that it "
+            "names (libgomp.so.1 is in the package libgomp1), or use a model at an endpoint."
+        )
+    # llama.cpp's first error is the specific one. It comes after a time and a level.
+    cause = re.sub(r"^[\d.]+ E ", "", lines[0]).rstrip(". ")
+    return ConfigurationError(
+        f"llama.cpp could not load {weights}: {cause}. Check that it is a whole GGUF chat model "
+        "that fits in memory. A downloaded one is fetched again if you delete it."
+    )
