@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from taskwood.cli import chat, heartbeat, memory, metrics, reading, running, setting_up, skills
+from taskwood.cli import (
+    chat,
+    heartbeat,
+    memory,
+    metrics,
+    reading,
+    running,
+    serve,
+    setting_up,
+    skills,
+)
 from taskwood.cli.session import command
 
 
@@ -43,6 +53,7 @@ PANELS: dict[str, list[Callable[..., int | None]]] = {
         running.cancel,
         chat.chat,
         heartbeat.heartbeat,
+        serve.serve,
     ],
     "Look": [reading.status, reading.history, reading.tools, metrics.metrics],
     "Set up": [setting_up.doctor, setting_up.trust, setting_up.prune],

@@ -1,0 +1,6 @@
+"""The HTTP API and the web page. Needs the `server` extra."""
+
+from taskwood.server.app import create_app
+from taskwood.server.listening import serve
+
+__all__ = ["create_app", "serve"]

@@ -1,0 +1,186 @@
+"""The API. Each route is one call of `Agent`, and no run depends on the client that started it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from sse_starlette import EventSourceResponse
+
+from taskwood.agent.facade import Agent
+from taskwood.agent.views import Run
+from taskwood.core.answers import CHOICES
+from taskwood.core.errors import TaskwoodError, ValidationError
+from taskwood.core.record import Json
+from taskwood.core.run import RunStatus
+from taskwood.server import shapes
+from taskwood.server.bodies import Answer, Job, NewRun
+from taskwood.server.replies import failure, reply, to_text
+
+LARGEST_PAGE = 500
+EVERY_RUN = 1_000_000
+ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": shapes.Accepted}
+FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": shapes.Failure, "description": "Refused; `error` says why"},
+    "5XX": {"model": shapes.Failure, "description": "The server's settings or store are at fault"},
+}
+
+public = APIRouter(prefix="/api", responses=FAILURES)
+api = APIRouter(prefix="/api", responses=FAILURES)
+
+
+async def _served_agent(request: Request) -> Agent:
+    agent: Agent = request.app.state.agent
+    return agent
+
+
+Served = Annotated[Agent, Depends(_served_agent)]
+
+
+@api.post("/mcp-orchestrator", response_model=shapes.Run)
+async def run_and_wait(job: Job, agent: Served, request: Request) -> Response:
+    """Carry a request out, and reply when the run ends or waits."""
+    if not job.task.strip():
+        raise ValidationError("'task' is empty. Say in words what is to be done.")
+    run = await agent.arun(job.task, wait=False, yes=job.yes, temperature=job.temperature)
+    resting = asyncio.ensure_future(_record_at_rest(agent, run.id))
+    stopping = asyncio.ensure_future(request.app.state.stopping.wait())
+    try:
+        await asyncio.wait([resting, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if resting.done():
+            return reply(resting.result())
+        return failure(500, f"The server is stopping. Run {run.id} goes on when it starts again.")
+    finally:
+        resting.cancel()
+        stopping.cancel()
+
+
+@api.post("/runs", **ACCEPTED)
+async def start_run(new: NewRun, agent: Served) -> Response:
+    """Store a run, from a request or a plan, and reply at once."""
+    run = await (agent.arun if new.start else agent.aplan)(
+        new.request,
+        wait=False,
+        plan=new.plan,
+        inputs=new.inputs,
+        yes=new.yes,
+        run_id=new.run_id,
+        conversation=new.conversation,
+    )
+    return _accepted(run)
+
+
+@api.get("/runs", response_model=shapes.Runs)
+async def list_runs(
+    agent: Served,
+    limit: Annotated[int, Query(ge=1, le=LARGEST_PAGE)] = 20,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    status: RunStatus | None = None,
+) -> Response:
+    """The workspace's runs, newest first."""
+    runs = await agent.ahistory(limit=limit + 1, offset=offset, status=status)
+    following = offset + limit if len(runs) > limit else None
+    return reply({"runs": [dict(run) for run in runs[:limit]], "nextOffset": following})
+
+
+@api.get("/runs/{run_id}", response_model=shapes.Run)
+async def read_run(run_id: str, agent: Served) -> Response:
+    return reply(dict(await agent.astatus(run_id)))
+
+
+@api.get(
+    "/runs/{run_id}/events",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def watch_run(run_id: str, agent: Served) -> Response:
+    """Server-sent events: the record, each change, and the record when the run ends or waits."""
+    events = agent.awatch(run_id, wait_for_start=True)
+    first = await anext(events)  # while an unknown run can still get its 404
+
+    async def lines() -> AsyncIterator[str]:
+        yield to_text(first)
+        try:
+            async for event in events:
+                yield to_text(event)
+        except TaskwoodError as error:
+            yield to_text({"type": "error", "error": str(error)})
+
+    return EventSourceResponse(lines(), sep="\n")
+
+
+@api.post("/runs/{run_id}/answers", **ACCEPTED)
+async def answer_question(run_id: str, answer: Answer, agent: Served) -> Response:
+    """Answer an open question. It takes effect at once, while other tasks run."""
+    question_id = answer.id
+    if question_id is None and len(asked := (await agent.astatus(run_id)).questions) == 1:
+        question_id = asked[0].id
+    run = await agent.aanswer(
+        run_id, answer.text, question_id=question_id, args=answer.args, wait=False
+    )
+    for question in run.questions:
+        if question.id == question_id:
+            choices = CHOICES[question.kind]
+            raise ValidationError(f"Question {question.id} is still open: answer {choices}.")
+    return _accepted(run)
+
+
+@api.post("/runs/{run_id}/execute", **ACCEPTED)
+async def execute_run(run_id: str, agent: Served) -> Response:
+    """Start a run that was only planned, or go on with one that was stopped."""
+    return _accepted(await agent.aexecute(run_id, wait=False))
+
+
+@api.post("/runs/{run_id}/cancel", **ACCEPTED)
+async def cancel_run(run_id: str, agent: Served) -> Response:
+    """End a run. A change that is in flight stays in doubt."""
+    return _accepted(await agent.acancel(run_id))
+
+
+@api.post("/runs/{run_id}/retry", **ACCEPTED)
+async def retry_run(run_id: str, agent: Served) -> Response:
+    """Run again what failed, and what was not run because of it."""
+    return _accepted(await agent.aretry(run_id, wait=False))
+
+
+@api.get("/questions", response_model=shapes.Questions)
+async def list_questions(agent: Served) -> Response:
+    """The open questions of all the workspace's runs, the oldest run's first."""
+    runs = {
+        run.id: run
+        for status in ("pending", "in_progress", "waiting")
+        for run in await agent.ahistory(limit=EVERY_RUN, status=status)
+    }
+    questions = [
+        {**question, "runId": run.id, "runTitle": run.title}
+        for run in sorted(runs.values(), key=lambda run: run.created_at)
+        for question in run.questions
+    ]
+    return reply({"questions": questions})
+
+
+@api.get("/tools", response_model=shapes.Tools)
+async def list_tools(agent: Served) -> Response:
+    return reply({"tools": await agent.atools()})
+
+
+@api.get("/metrics", response_model=shapes.Totals)
+async def read_metrics(agent: Served) -> Response:
+    """Calls, failures, tokens and time, across all stored runs."""
+    return reply(await agent.ametrics())
+
+
+@public.get("/health", response_model=shapes.Health)
+async def health(request: Request) -> Response:
+    return reply({"status": "ok", "version": request.app.version})
+
+
+def _accepted(run: Run) -> Response:
+    return reply({"runId": run.id, "status": run.status}, 202)
+
+
+async def _record_at_rest(agent: Agent, run_id: str) -> Json:
+    record: Json = {}
+    async for event in agent.awatch(run_id, wait_for_start=True):
+        record = event.get("run", record)
+    return record
