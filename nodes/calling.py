@@ -99,7 +99,7 @@ async def _begin(job: Job, call_id: str, wish: Wish) -> Call | None:
 
 
 async def _make(job: Job, tool: Tool, call: Call) -> Call:
-    await job.journal.lock.verify()
+    await job.journal.verify()
     if call.changing:
         await _store(job, call, "started")  # if this fails, the call is not made
     try:

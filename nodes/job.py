@@ -58,6 +58,7 @@ class Job:
         use.input_tokens += reply.usage.input_tokens
         use.output_tokens += reply.usage.output_tokens
         self.log("model", role=role, **vars(reply.usage))
+        await self.journal.verify()  # a driver that was replaced meanwhile must not checkpoint this
         return reply
 
     def question_about(self, subject: str) -> Question | None:

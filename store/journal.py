@@ -11,7 +11,7 @@ from taskwood.core.errors import BusyError
 from taskwood.core.run import Brief, Progress, Question, Task
 from taskwood.core.run_state import Entry, RunState
 from taskwood.store import rows
-from taskwood.store.database import Database, Lock
+from taskwood.store.database import Database, Lock, Unconfirmed
 from taskwood.store.runs import lock_name, read_brief, read_entries, read_progress
 
 # `status` takes the lock for an instant to see whether it is free, so one try is not enough.
@@ -41,10 +41,10 @@ class _Batch:
 class Journal(RunState):
     def __init__(self, progress: Progress, brief: Brief, database: Database, lock: Lock) -> None:
         super().__init__(progress, brief)
-        self.lock = lock
         self.cancel_requested = False
         self.news = asyncio.Event()  # set when an answer arrives from outside
         self._database = database
+        self._lock = lock
         self._epoch = 0  # a driver whose epoch has passed can write nothing
         self._signals = 0  # answers and requests to cancel that have been taken in
         self._positions: dict[tuple[str, str], int] = {}
@@ -73,6 +73,12 @@ class Journal(RunState):
         """Return once all that was saved is durable. Tasks that ask together share one write."""
         await asyncio.shield(self._commit())
 
+    async def verify(self) -> None:
+        """Raise unless this is still the run's driver. Only a shared store's locks can be lost."""
+        if self._database.is_shared:
+            await self._lock.verify()
+            await self._database.run(self._read_news)  # a rival may have come and gone
+
     async def refresh(self) -> None:
         """Commit, and take in what others have stored: answers, and a request to cancel."""
         await self.commit()
@@ -89,7 +95,10 @@ class Journal(RunState):
             unsaved, self._unsaved = self._unsaved, {}
             batch = self._batch(unsaved)
             try:
-                await self._database.run(self._write, batch)
+                try:
+                    await self._database.run(self._write, batch)
+                except Unconfirmed:  # writing it twice does no harm
+                    await self._database.run(self._write, batch)
             except BaseException:
                 self._unsaved = unsaved | self._unsaved
                 self._brief_is_unsaved |= batch.brief is not None
@@ -128,7 +137,7 @@ class Journal(RunState):
                 ),
             ).fetchall()
             if not found:
-                raise BusyError(f"Another process has taken over run {self.id}; this one stopped.")
+                raise self._taken_over()
             if batch.brief is not None:
                 transaction.execute(
                     "UPDATE briefs SET data = ? WHERE run_id = ?", (batch.brief, self.id)
@@ -141,12 +150,19 @@ class Journal(RunState):
 
     def _read_news(self) -> tuple[int, bool, list[Question]]:
         with self._database.reading() as transaction:
-            signals, cancel_requested = transaction.execute(
-                "SELECT signals, cancel_requested FROM runs WHERE id = ?", (self.id,)
-            ).fetchall()[0]
+            found = transaction.execute(
+                "SELECT signals, cancel_requested FROM runs WHERE id = ? AND epoch = ?",
+                (self.id, self._epoch),
+            ).fetchall()
+            if not found:
+                raise self._taken_over()
+            signals, cancel_requested = found[0]
             tables = ["questions"] if signals != self._signals else []
             entries = read_entries(transaction, self.id, tables=tables)
             return signals, bool(cancel_requested), [e for e in entries if isinstance(e, Question)]
+
+    def _taken_over(self) -> BusyError:
+        return BusyError(f"Another process has taken over run {self.id}; this one stopped.")
 
     @classmethod
     def _load(cls, database: Database, lock: Lock, run_id: str) -> "Journal":

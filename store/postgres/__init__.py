@@ -1,0 +1,1 @@
+"""The store that machines share. Read `database` first."""
