@@ -1,7 +1,6 @@
 """One turn of plain talk: no plan, no tools."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
 
 from taskwood.core.errors import ApiError
 from taskwood.memory.asking import prompt_for
@@ -31,11 +30,13 @@ class Chat:
     ) -> AsyncGenerator[str | Reply, None]:
         async with self._memory.conversations.turn(self._name):
             messages = await self._messages(text, system_prompt)
-            async with aclosing(self._models.stream("chat", messages, options=options)) as events:
-                async for event in events:
-                    if isinstance(event, Reply):
-                        await self._keep(text, event)
+            async for event in self._models.stream("chat", messages, options=options):
+                if isinstance(event, str):
                     yield event
+                else:
+                    reply = event
+            await self._keep(text, reply)
+            yield reply
 
     async def _messages(self, text: str, system_prompt: str | None) -> list[Message]:
         summary, recent = await self._memory.conversations.shown(self._name)

@@ -1,5 +1,8 @@
+from contextlib import ExitStack
+
 import pytest
 
+from taskwood import Agent
 from taskwood.core.settings import Settings
 from taskwood.memory.memory import Memory
 from taskwood.models.gateway import Models
@@ -39,3 +42,11 @@ async def open_memory(settings):
 @pytest.fixture
 def memory(open_memory):
     return open_memory()
+
+
+@pytest.fixture
+def open_agent(settings):
+    """Agents on one store, each as another process would have it."""
+    with ExitStack() as agents:
+        given = settings.model_dump(exclude_unset=True)
+        yield lambda **more: agents.enter_context(Agent(**given | more))
