@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from taskwood.agent import notebook
 from taskwood.core.record import Json
 from taskwood.core.run import QuestionKind, RunStatus, TaskStatus
 
@@ -127,3 +128,9 @@ class Run(RunSummary):
     @property
     def tool_calls(self) -> list[ToolCall]:
         return [ToolCall(call) for call in self["toolCalls"]]
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html(self._record)
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(notebook.as_text(self._record))

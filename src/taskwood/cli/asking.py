@@ -13,11 +13,12 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from taskwood.cli.drawing import question_card
-from taskwood.cli.session import Session, printable
+from taskwood.cli.session import Session
 from taskwood.core.answers import MEANINGS
 from taskwood.core.arguments import parse_arguments
 from taskwood.core.errors import ValidationError
 from taskwood.core.record import Json
+from taskwood.core.text import printable
 
 if TYPE_CHECKING:
     from taskwood.cli.terminal import Board

@@ -6,22 +6,24 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from taskwood.cli.session import Session, printable
+from taskwood.cli.session import Session
 from taskwood.core.errors import TaskwoodError, ValidationError, did_you_mean
+from taskwood.core.text import printable
 
 if TYPE_CHECKING:
     from taskwood.agent.conversation import Conversation
     from taskwood.agent.views import Run
 
-HELP = {
-    "/talk": "TEXT       a reply as it is written, with no tools",
-    "/plan": "REQUEST    make a plan, and run nothing",
-    "/execute": "[RUN]   go on with the plan, or come back to its questions",
-    "/status": "[RUN]    show the plan",
-    "/clear": "          forget this conversation; facts stay",
-    "/help": "           show this",
-    "/quit": "           leave, as Ctrl-D does",
+COMMANDS = {
+    "/talk TEXT": "a reply as it is written, with no tools",
+    "/plan REQUEST": "make a plan, and run nothing",
+    "/execute [RUN]": "go on with the plan, or come back to its questions",
+    "/status [RUN]": "show the plan",
+    "/clear": "forget this conversation; facts stay",
+    "/help": "show this",
+    "/quit": "leave, as Ctrl-D does",
 }
+USAGE = {usage.split()[0]: usage for usage in COMMANDS}
 
 
 def chat(
@@ -59,7 +61,7 @@ class _Chat:
         from taskwood.cli.chat_prompt import new_prompt
 
         earlier = self.conversation.history
-        prompt = new_prompt([each.content for each in earlier if each.role == "user"], HELP)
+        prompt = new_prompt([each.content for each in earlier if each.role == "user"], USAGE)
         resumed = f", with {len(earlier)} recent messages" if earlier else ""
         self._session.note(f"Conversation '{self._name}'{resumed}. /help lists the commands.")
         while True:
@@ -106,12 +108,13 @@ class _Chat:
                 self.conversation.clear_history()
                 self._session.note("This conversation is forgotten.")
             case "/help", _:
-                self._session.note("\n".join(f"{name} {text}" for name, text in HELP.items()), "")
+                for usage, meaning in COMMANDS.items():
+                    self._session.note(f"{usage:<16}{meaning}", "")
                 self._session.note("Alt-Enter starts a new line. Ctrl-C stops a job.", "")
-            case _ if word in HELP:
-                raise ValidationError(f"Write it as: {word} {' '.join(HELP[word].split())}")
+            case _ if word in USAGE:
+                raise ValidationError(f"Write it as: {USAGE[word]}")
             case _ if word.startswith("/") and word[1:].isalpha():  # not a path
-                hint = did_you_mean(word, HELP) or " /help lists them."
+                hint = did_you_mean(word, USAGE) or " /help lists them."
                 raise ValidationError(f"There is no command {word}.{hint}")
             case _ if self._no_tools:
                 self._talk(line)

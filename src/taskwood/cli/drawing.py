@@ -11,10 +11,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from taskwood.cli.session import printable
 from taskwood.core.plan import ROOT
 from taskwood.core.record import Json
-from taskwood.core.text import as_json, one_line
+from taskwood.core.text import as_json, one_line, printable
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 LOOKS = {

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from taskwood.cli.session import Session, command, printable
+from taskwood.cli.session import Session, command
+from taskwood.core.text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

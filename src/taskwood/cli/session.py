@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from taskwood.core.errors import TaskwoodError, ValidationError
+from taskwood.core.text import printable
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -28,8 +29,6 @@ COMPLETED, FAILED, BAD_INPUT, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
 RunId = Annotated[str | None, typer.Argument(metavar="[RUN]", help="Default: the current plan.")]
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-# Escape sequences and direction marks would let a tool's text disguise itself on the screen.
-_UNPRINTABLE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def _flag(name: str, help: str) -> Any:
@@ -152,10 +151,6 @@ def command(function: Callable[..., int | None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda m: ascii(m[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def parse_duration(text: str) -> "timedelta":

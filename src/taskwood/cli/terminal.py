@@ -8,9 +8,10 @@ from rich.live import Live
 
 from taskwood.agent.views import Run
 from taskwood.cli.drawing import question_card, task_row, tree
-from taskwood.cli.session import Session, printable
+from taskwood.cli.session import Session
 from taskwood.core.errors import ConflictError, ValidationError
 from taskwood.core.record import Json
+from taskwood.core.text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
