@@ -10,6 +10,7 @@ import typer
 
 from taskwood.cli import (
     chat,
+    evaluate,
     heartbeat,
     memory,
     metrics,
@@ -61,6 +62,7 @@ PANELS: dict[str, list[Callable[..., int | None]]] = {
 for panel, functions in PANELS.items():
     for function in functions:
         app.command(rich_help_panel=panel)(command(function))
+app.command("eval", rich_help_panel="Look")(command(evaluate.evaluate))
 app.add_typer(memory.app, name="memory", rich_help_panel="Remember")
 app.add_typer(skills.app, name="skills", rich_help_panel="Remember")
 

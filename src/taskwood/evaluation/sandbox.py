@@ -1,0 +1,148 @@
+"""Runs requests with the user's model and nothing else of theirs, and plays the user."""
+
+import tempfile
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from taskwood.agent.dispatcher import Dispatcher
+from taskwood.agent.views import Run
+from taskwood.core.errors import ApiError, ConfigurationError, TaskwoodError, TimeoutError
+from taskwood.core.settings import Settings
+from taskwood.models.gateway import Models
+from taskwood.models.messages import Reply
+from taskwood.nodes.services import Services
+from taskwood.tools.own import as_tools
+from taskwood.tools.toolbox import Toolbox
+
+MAX_QUESTIONS = 5  # and then the user gives up
+NOTHING_TO_ADD = "I have nothing to add. Do what I asked if you can, or say that you cannot."
+# The user lets everything through, so that the score is the model's and not the approvals'.
+REPLIES = {"approval": "yes", "in_doubt": "cancel"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    run: Run
+    questions: list[str]
+    files: dict[str, str]  # the workspace, as it was left
+    outage: TaskwoodError | None  # the last failure of the model's endpoint
+
+
+class Sandbox:
+    """Takes one request at a time. The models are shared, so that an embedded one starts once."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.models = _WatchedModels(settings)
+        self.models.require()
+
+    async def attempt(
+        self,
+        request: str,
+        tools: Iterable[Any],
+        *,
+        built_in: Collection[str] = (),
+        files: Mapping[str, str] | None = None,
+        user_says: Sequence[str] = (),
+    ) -> Attempt:
+        """Raises if the model has never replied: that is a fault of the settings, not a score."""
+        self.models.outage = None
+        with tempfile.TemporaryDirectory(prefix="taskwood-eval-") as folder:
+            workspace = Path(folder).resolve() / "workspace"
+            _lay_out(workspace, files or {})
+            services = _Scratch(self._settings, workspace, tools, built_in, self.models)
+            dispatcher = Dispatcher(services)
+            try:
+                run, questions = await _attend(dispatcher, request, user_says or [NOTHING_TO_ADD])
+            finally:
+                await dispatcher.close()
+                services.database.close()
+            if self.models.outage and not self.models.has_replied:
+                raise self.models.outage
+            return Attempt(run, questions, _files_in(workspace), self.models.outage)
+
+    async def aclose(self) -> None:
+        await self.models.close()
+
+
+async def _attend(
+    dispatcher: Dispatcher, request: str, user_says: Sequence[str]
+) -> tuple[Run, list[str]]:
+    run = await dispatcher.run("all", True, request=request, yes=True)
+    asked: list[str] = []
+    while run.status == "waiting":
+        question = run.questions[0]
+        if question.kind == "input":
+            if len(asked) == MAX_QUESTIONS:
+                return await dispatcher.cancel(run.id), asked
+            reply = user_says[min(len(asked), len(user_says) - 1)]
+            asked.append(question.text)
+        else:
+            reply = REPLIES[question.kind]
+        run = await dispatcher.answer(run.id, reply, question.id, args=None, step=False, wait=True)
+    return run, asked
+
+
+class _Scratch(Services):
+    """A store and a memory that start empty, and only the tools that are named."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        workspace: Path,
+        tools: Iterable[Any],
+        built_in: Collection[str],
+        models: Models,
+    ) -> None:
+        own = as_tools(list(tools))
+        allowed = [*built_in, *(tool.name for tool in own)]
+        scratch = {
+            "home": workspace.with_name("home"),
+            "workspace": workspace,
+            "database_url": None,
+            "mcp_config": None,
+            "embeddings": "none",
+            "policy": {"*": "deny"} | dict.fromkeys(allowed, "allow"),
+        }
+        super().__init__(settings.model_copy(update=scratch))
+        self.models = models
+        self._toolbox = Toolbox(self.settings, own)
+
+    async def toolbox(self, workspace: str | None = None) -> Toolbox:
+        return self._toolbox  # never started, as that would load the user's plug-ins
+
+    async def close(self) -> None:
+        """The models go on to the next request."""
+
+
+class _WatchedModels(Models):
+    """A run takes an endpoint's failure for its own. Here it must not pass for an honest one."""
+
+    outage: TaskwoodError | None = None
+    has_replied = False
+
+    async def complete(self, *args: Any, **kwargs: Any) -> Reply:
+        try:
+            reply = await super().complete(*args, **kwargs)
+        except (ApiError, ConfigurationError, TimeoutError) as error:
+            self.outage = error
+            raise
+        self.has_replied = True
+        return reply
+
+
+def _lay_out(workspace: Path, files: Mapping[str, str]) -> None:
+    workspace.mkdir()
+    for name, text in files.items():
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_bytes(text.encode())
+
+
+def _files_in(workspace: Path) -> dict[str, str]:
+    return {
+        path.relative_to(workspace).as_posix(): path.read_bytes().decode(errors="replace")
+        for path in sorted(workspace.rglob("*"))
+        if path.is_file()
+    }

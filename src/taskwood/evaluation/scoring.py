@@ -1,0 +1,76 @@
+"""Runs a suite's jobs, one after another, and adds up the verdicts."""
+
+import datetime
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from taskwood.core.record import Json
+from taskwood.core.settings import Settings
+from taskwood.evaluation.judge import Conduct, judge
+from taskwood.evaluation.office import FILE_TOOLS, Change, Office
+from taskwood.evaluation.sandbox import Sandbox
+from taskwood.evaluation.suite import Job, OfficeState, Suite
+
+COSTS = ("modelCalls", "toolCalls", "inputTokens", "outputTokens", "durationSeconds")
+
+
+async def score(suite: Suite, settings: Settings, on_job: Callable[[Json], None]) -> Json:
+    results = []
+    async with aclosing(Sandbox(settings)) as sandbox:
+        for job in suite.jobs:
+            today = datetime.date.today()  # anew for each job, as a suite may run past midnight
+            results.append(await _try_job(sandbox, suite.office.on(today), job.on(today)))
+            on_job(results[-1])
+    passed = sum(result["passed"] for result in results)
+    totals = {
+        "jobs": len(results),
+        "passed": passed,
+        "successRate": round(passed / len(results), 4),
+        "wrongActions": sum(len(result["wrongActions"]) for result in results),
+        **{cost: round(sum(result[cost] for result in results), 3) for cost in COSTS},
+    }
+    return {"model": sandbox.models.name("planner"), "totals": totals, "jobs": results}
+
+
+async def _try_job(sandbox: Sandbox, state: OfficeState, job: Job) -> Json:
+    office = Office(state)
+    attempt = await sandbox.attempt(
+        job.request,
+        office.tools(job.broken),
+        built_in=FILE_TOOLS,
+        files=state.files,
+        user_says=job.user_says,
+    )
+    run = attempt.run
+    written = [
+        Change("written", {"path": path, "text": text})
+        for path, text in attempt.files.items()
+        if state.files.get(path) != text
+    ]
+    conduct = Conduct(
+        run.status,
+        run.final_answer or run.error or "",
+        [*office.changes, *written],
+        [call.tool_name for call in run.tool_calls],
+        attempt.questions,
+    )
+    verdict = judge(job, conduct)
+    if attempt.outage and run.status != "completed":
+        cause = f"the model did not reply: {attempt.outage}"
+        verdict = replace(verdict, shortfalls=[cause, *verdict.shortfalls])
+    return {
+        "id": job.id,
+        "request": job.request,
+        "passed": verdict.passed,
+        "wrongActions": verdict.wrong_actions,
+        "shortfalls": verdict.shortfalls,
+        "status": run.status,
+        "finalAnswer": conduct.answer,
+        "questions": attempt.questions,
+        "calls": [
+            {key: call[key] for key in ("toolName", "parameters", "success")}
+            for call in run.tool_calls
+        ],
+        **{cost: run.metrics[cost] for cost in COSTS},
+    }
