@@ -26,7 +26,7 @@ def with_inputs(plan: Plan, particulars: Mapping[str, Any]) -> Plan:
             logger.warning("'%s' stays fixed in the skill: a filter cannot take an input.", value)
             continue
         changed = _Swap(value, f"{{{{inputs.{name}}}}}").plan(plan)
-        if changed.items != plan.items:
+        if changed != plan:
             plan = replace(changed, inputs=plan.inputs | {name: value})
     return plan
 
