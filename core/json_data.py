@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn, Self
 
 from taskwood.core.errors import ValidationError
+from taskwood.core.text import clip
 
 MAX_NESTING = 100
 NOT_JSON: Any = object()
@@ -67,10 +68,6 @@ def strings_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from strings_in(inner)
-
-
-def clip(text: str, limit: int = 80) -> str:
-    return text if len(text) <= limit else text[: max(limit - 1, 0)] + "…"
 
 
 def show(value: Any) -> str:

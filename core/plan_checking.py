@@ -9,7 +9,6 @@ from typing import Any
 
 from taskwood.core.arguments import fit_arguments
 from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.json_data import clip
 from taskwood.core.plan import Item, Plan
 from taskwood.core.plan_dependencies import find_cycle, template_of, with_templates
 from taskwood.core.reference_paths import check_path, first_field
@@ -20,6 +19,7 @@ from taskwood.core.reference_syntax import (
     tasks_in,
     whole_reference,
 )
+from taskwood.core.text import clip
 
 _MAX_REASONS = 10
 _MAX_LINKS = 12

@@ -6,7 +6,8 @@ from typing import Any
 
 from taskwood.core.arguments import parse_arguments
 from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.json_data import NOT_JSON, Spelling, clip, decode, show, to_plain
+from taskwood.core.json_data import NOT_JSON, Spelling, decode, show, to_plain
+from taskwood.core.text import clip
 
 Readers = Mapping[str, Callable[[Any], Any]]
 

@@ -6,12 +6,13 @@ from itertools import pairwise
 from typing import Any
 
 from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.json_data import clip, show
+from taskwood.core.json_data import show
 from taskwood.core.plan import MAX_LEVELS, MAX_TASKS, ROOT, Item, Plan
 from taskwood.core.plan_dependencies import implied_dependencies, results_read_by
 from taskwood.core.plan_fields import ITEM_KEYS, PLAN_KEYS, read_fields
 from taskwood.core.plan_writing import plan_to_data
 from taskwood.core.reference_syntax import can_be_referenced
+from taskwood.core.text import clip
 
 __all__ = ["plan_to_data", "read_plan"]
 
@@ -138,7 +139,8 @@ class _Reader:
     def _item(self, entry: _Entry, parent: str, level: int) -> Item:
         self._check_level(entry, level)
         entry.is_placed = True
-        item = Item(**{"title": "", "parent": parent} | entry.fields)
+        fields: dict[str, Any] = {"title": "", "parent": parent, **entry.fields}
+        item = Item(**fields)
         item.tool = item.tool or None
         if not item.title.strip():
             item.title = item.tool or ("" if self.strict else item.description)

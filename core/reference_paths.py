@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.json_data import NOT_JSON, clip, decode, show
+from taskwood.core.json_data import NOT_JSON, decode, show
 from taskwood.core.reference_syntax import MAX_PATH_LENGTH, NAME_CHARACTER, QUOTED, Reference
+from taskwood.core.text import clip
 
 if TYPE_CHECKING:
     from jmespath.parser import ParsedResult

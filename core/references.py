@@ -8,11 +8,12 @@ from typing import Any
 
 from taskwood.core.arguments import fit_arguments
 from taskwood.core.errors import ValidationError
-from taskwood.core.json_data import NOT_JSON, clip, decode
+from taskwood.core.json_data import NOT_JSON, decode
 from taskwood.core.reference_paths import MissingValue, follow
 from taskwood.core.reference_syntax import Reference, substitute, tasks_in, whole_reference
 from taskwood.core.schemas import Shape
 from taskwood.core.shell_commands import fill_command
+from taskwood.core.text import clip
 
 __all__ = ["MissingValue", "Scope", "holds", "render", "resolve", "resolve_arguments", "tasks_in"]
 

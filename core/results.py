@@ -6,7 +6,7 @@ from functools import partial
 from taskwood.core.errors import ValidationError
 from taskwood.core.json_data import NOT_JSON, decode
 from taskwood.core.plan import Item, Plan
-from taskwood.core.reference_syntax import substitute
+from taskwood.core.reference_syntax import Reference, substitute
 from taskwood.core.references import MissingValue, Scope, render
 from taskwood.core.run import Task
 from taskwood.core.run_state import RunState
@@ -21,13 +21,13 @@ def filled_in(state: RunState, task: Task, text: str, limit: int) -> str:
     """`text` with the references that lead somewhere replaced, and the others left as written."""
     scope = scope_of(state, task)
 
-    def shown(written: str) -> str:
+    def shown(reference: Reference) -> str:
         try:
-            return render(written, scope, limit)
+            return render(reference.text, scope, limit)
         except ValidationError:
-            return written
+            return reference.text
 
-    return substitute(text, lambda reference: shown(reference.text))
+    return substitute(text, shown)
 
 
 def plan_of(state: RunState) -> Plan:

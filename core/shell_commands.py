@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
 from taskwood.core.errors import ValidationError
-from taskwood.core.json_data import clip
 from taskwood.core.reference_syntax import Reference, substitute
+from taskwood.core.text import clip
 
 _MARK = "\0"  # stands for a reference while the command is read; no command can hold one
 _WORD_ENDS = " \t\n;&|()<>"

@@ -17,7 +17,7 @@ from taskwood.core.plan_checking import check_plan
 from taskwood.core.plan_dependencies import with_templates
 from taskwood.core.plan_growth import graft
 from taskwood.core.plan_reading import plan_to_data, read_plan
-from taskwood.core.reference_syntax import rename_tasks
+from taskwood.core.reference_syntax import rename_tasks, substitute
 from taskwood.core.results import filled_in
 from taskwood.core.run import Brief, Progress, Source, Task
 from taskwood.core.run_state import RunState
@@ -110,6 +110,8 @@ def adopt_plan(state: RunState, parent: Task, plan: Plan, *, by_model: bool) -> 
 
 
 def title_of(state: RunState, task: Task, written: str) -> str:
+    if not task.item.element:  # a for_each's own title is written for its children
+        written = substitute(written, lambda found: "…" if found.source == "item" else found.text)
     return one_line(filled_in(state, task, written, limit=60), 2 * TITLE_LIMIT)
 
 

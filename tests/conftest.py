@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.desk import Desk
 from support.rig import OWN_SETTINGS, Rig
 from support.stand_in import StandIn
 
@@ -34,3 +35,10 @@ def rig(tmp_path):
     rig = Rig(tmp_path)
     yield rig
     rig.close()
+
+
+@pytest.fixture
+def desk(stand_in):
+    desk = Desk(stand_in)
+    yield desk
+    desk.restart()

@@ -1,0 +1,139 @@
+"""The store when things go wrong, and across versions."""
+
+import asyncio
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from support.desk import ANNA, Desk, statuses
+from support.rig import ask, done, step, task
+from taskwood import BusyError, NotFoundError, StoreError
+from taskwood.store.journal import Journal
+from taskwood.store.migrations import STEPS
+
+MAIL = step("mail", "send", **ANNA)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "home" / "taskwood.db"
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def restrict(desk, pragma):
+    """SQLite's own limits make it fail as it does on a full or a read-only disk."""
+    with desk.agent._services.database.reading() as connection:
+        connection.execute(pragma)
+
+
+def test_if_the_intent_cannot_be_stored_the_call_is_not_made(desk):
+    long_mail = ANNA | {"text": "x" * 500_000}
+    run = desk.agent.plan(plan=[step("mail", "send", **long_mail)], yes=True)
+    with desk.agent._services.database.reading() as connection:
+        (pages,) = connection.execute("PRAGMA page_count").fetchone()
+    restrict(desk, f"PRAGMA max_page_count = {pages + 100}")  # the intent needs more
+    with pytest.raises(StoreError, match="Free some disk space"):
+        desk.agent.execute(run.id)
+    assert desk.sent == []
+    desk.restart()
+    assert (desk.agent.execute(run.id).status, desk.sent) == ("completed", [long_mail])
+
+
+def test_a_read_only_store_can_be_read_and_takes_no_answer(desk):
+    run = desk.run(MAIL)
+    restrict(desk, "PRAGMA query_only = ON")
+    with pytest.raises(StoreError, match="Make it writable"):
+        desk.agent.answer(run.id, "yes")
+    assert (desk.agent.status().status, desk.sent) == ("waiting", [])
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"junk" * 999, lambda data: data[:5000]])
+def test_a_damaged_store_is_named_and_left_as_it_is(desk, path, damage):
+    desk.run(MAIL)
+    desk.restart()
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    with pytest.raises(StoreError, match=r"taskwood\.db.*backup"):
+        desk.agent.history()
+    assert path.read_bytes() == damaged
+
+
+def test_a_newer_store_is_refused(desk, path):
+    desk.run(MAIL)
+    desk.restart()
+    query(path, f"INSERT INTO taskwood_format VALUES ({len(STEPS) + 1})")
+    with pytest.raises(StoreError, match="newer Taskwood"):
+        desk.agent.status()
+
+
+def test_the_store_is_private(desk, path):
+    desk.run(MAIL)
+    assert (path.parent.stat().st_mode & 0o077, path.stat().st_mode & 0o077) == (0, 0)
+
+
+def test_any_text_survives_the_store(desk):
+    text = "nul \0, half a pair \ud83d, ёж 🦔"
+    desk.agent.plan(plan=[step("mail", "send", to=ANNA["to"], text=text)], yes=True)
+    desk.restart()
+    assert desk.agent.status().tasks[0].args["text"] == text
+
+
+def test_a_driver_that_was_replaced_can_write_nothing(desk):
+    run = desk.agent.plan(plan=[MAIL])
+    database = desk.agent._services.database
+
+    async def two_drivers():
+        async with Journal.hold(database, run.id) as first:
+            first._lock.release()
+            async with Journal.hold(database, run.id):
+                first.progress.title = "from the first"
+
+    with pytest.raises(BusyError, match="taken over"):
+        asyncio.run(two_drivers())
+    assert desk.agent.status().title == run.title
+
+
+def test_prune_deletes_ended_runs_with_their_checkpoints_and_no_others(desk, path):
+    desk.model.script = {
+        "executor:bad": {"status": "failed"},
+        "executor:asks": [ask("?"), done("ok")],
+    }
+    failed, waiting = desk.run(task("bad", "Fail")), desk.run(task("asks", "Ask"))
+    assert desk.agent.prune(timedelta(days=1)) == []
+    assert desk.agent.prune(timedelta(0)) == [failed.id]
+    with pytest.raises(NotFoundError):
+        desk.agent.status(failed.id)
+    assert desk.agent.answer(waiting.id, "this").status == "completed"
+    assert query(path, "SELECT count(*) FROM checkpoints") == [(0,)]
+
+
+@pytest.mark.parametrize(
+    "fixture", sorted(Path(__file__).with_name("stores").glob("*.db")), ids=lambda p: p.stem
+)
+def test_a_waiting_run_from_an_earlier_release_is_finished(stand_in, path, tmp_path, fixture):
+    """Each file was written by stores/make.py at a release. Never write one again."""
+    path.parent.mkdir()
+    shutil.copy(fixture, path)
+    query(path, f"UPDATE briefs SET data = json_set(data, '$.workspace', '{tmp_path}')")
+    stand_in.script = {"executor": done("booked"), "aggregator": "All done."}
+    desk = Desk(stand_in)
+    with desk.agent as agent:
+        words = {"input": "Friday", "approval": "yes", "in_doubt": "done"}
+        questions = agent.status("kept").questions
+        assert sorted(question.kind for question in questions) == sorted(words)
+        for question in questions:
+            run = agent.answer("kept", words[question.kind], question_id=question.id)
+        assert [fact.value for fact in agent.facts.all()] == ["Анна"]
+        said = [message.content for message in agent.conversation("work").history]
+        assert (said[0], said[-1]) == ("Please do the job", "All done.")
+    assert set(statuses(run).values()) == {"completed"} and run.final_answer == "All done."
+    assert (desk.sent, desk.looked_up) == ([ANNA], ["value-of-first"])
+    (resumed,) = stand_in.seen("executor")
+    assert "value-of-room" in resumed.text and "Friday" in resumed.text
