@@ -12,7 +12,9 @@ from taskwood.core.text import as_json, one_line
 
 Connection = psycopg.Connection[Any]
 
-SCHEMA = "taskwood"  # Aegra, in the same database, has tables of the same names
+# Aegra has tables of the same names. Not plain `taskwood`: a user of that name, and so their
+# Aegra, would find that schema first.
+SCHEMA = "taskwood_store"
 CONNECT_SECONDS = 5
 
 # Each end gives up on a silent peer in about 25 seconds. That frees a lost machine's locks.

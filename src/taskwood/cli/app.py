@@ -14,6 +14,7 @@ from taskwood.cli import (
     heartbeat,
     memory,
     metrics,
+    migrate,
     reading,
     running,
     serve,
@@ -57,7 +58,7 @@ PANELS: dict[str, list[Callable[..., int | None]]] = {
         serve.serve,
     ],
     "Look": [reading.status, reading.history, reading.tools, metrics.metrics],
-    "Set up": [setting_up.doctor, setting_up.trust, setting_up.prune],
+    "Set up": [setting_up.doctor, setting_up.trust, setting_up.prune, migrate.migrate],
 }
 for panel, functions in PANELS.items():
     for function in functions:
