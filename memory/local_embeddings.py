@@ -37,7 +37,10 @@ class LocalEmbeddings:
                 _register(name, folder)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # it tells of changes since its own old releases
-            self._model = TextEmbedding(name, str(cache), specific_model_path=str(folder))
+            # One thread: a query is too small to share out, and on a busy CPU sharing is slow.
+            self._model = TextEmbedding(
+                name, str(cache), threads=1, specific_model_path=str(folder)
+            )
 
     def embed_documents(self, texts: list[str]) -> list[Any]:
         return list(self._model.passage_embed(texts, batch_size=32))

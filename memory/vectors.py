@@ -28,7 +28,7 @@ class Space:
     def nearest(
         self, query: Matrix, among: Sequence[int] | None, limit: int, within: float
     ) -> list[int]:
-        distances = 1 - self.matrix @ query
+        distances = 1 - np.vecdot(self.matrix, query)  # `@` uses threads, which a busy CPU stalls
         places = np.flatnonzero(distances <= within)
         if among is not None:
             places = np.intersect1d(places, np.array(among, dtype=int), assume_unique=True)
