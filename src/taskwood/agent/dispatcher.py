@@ -33,9 +33,7 @@ class Dispatcher:
         self._runs, self._database = services.runs, services.database
         self._slots = asyncio.Semaphore(services.settings.max_active_runs)
         self._drives: dict[str, asyncio.Task[None]] = {}
-        self._answered: set[str] = (
-            set()
-        )  # runs to look at once more, as the drive may have missed it
+        self._again: dict[str, Reach] = {}  # asked for during a drive, which may have missed it
         self._failures: dict[str, Exception] = {}  # of drives, until someone waits for them
 
     async def run(self, reach: "Reach", wait: bool, **asked: Any) -> Run:
@@ -80,7 +78,6 @@ class Dispatcher:
         if await store_answer(
             self.services, state, str(text), question_id=question_id, args=args, owner=self.owner
         ):
-            self._answered.add(state.id)
             self._start(state.id, "step" if step else "all", patient=True)
         return await self._result(state.id, wait)
 
@@ -149,11 +146,13 @@ class Dispatcher:
         if run_id not in self._drives:
             self._failures.pop(run_id, None)
             self._drives[run_id] = asyncio.create_task(self._drive(run_id, reach, patient))
+        elif reach != "plan":
+            self._again[run_id] = reach
 
     async def _drive(self, run_id: str, reach: "Reach", patient: bool) -> None:
         try:
             while True:
-                self._answered.discard(run_id)
+                reach = self._again.pop(run_id, reach)
                 try:
                     await self._drive_once(run_id, reach)
                 except BusyError:
@@ -161,7 +160,7 @@ class Dispatcher:
                         raise
                     await asyncio.sleep(0.5)
                     continue
-                if run_id not in self._answered:
+                if run_id not in self._again:
                     return
         except Exception as error:
             self._failures[run_id] = error
@@ -170,6 +169,7 @@ class Dispatcher:
                 logger.error("Run %s stopped: %s", run_id, error, exc_info=not is_expected)
         finally:
             del self._drives[run_id]
+            self._again.pop(run_id, None)
 
     async def _drive_once(self, run_id: str, reach: "Reach") -> None:
         from taskwood.graph.driving import Drive
