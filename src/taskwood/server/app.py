@@ -67,6 +67,7 @@ def create_app(agent: Agent, *, allowed_hosts: Iterable[str] = ()) -> FastAPI:
 def warm_up(agent: Agent) -> None:
     """Do now what the first request would otherwise wait for."""
     import_module("taskwood.graph")
+    import_module("taskwood.models.endpoint")
     agent.tools()
 
 

@@ -1,0 +1,29 @@
+// What a run cost, or all runs together: their metrics have one shape.
+
+import { h } from "./dom.js";
+import { count, duration } from "./format.js";
+import { t } from "./labels.js";
+import { table } from "./parts.js";
+
+export const costFigures = (metrics) => [
+  [t.time, duration(metrics.durationSeconds)],
+  [t.modelCalls, count(metrics.modelCalls)],
+  [t.tokens, count(metrics.inputTokens + metrics.outputTokens)],
+  [t.toolCalls, count(metrics.toolCalls)],
+];
+
+export function costTables({ byRole, byTool }) {
+  const tables = [
+    usage([t.role, t.calls, t.tokensIn, t.tokensOut], byRole, "inputTokens", "outputTokens"),
+    usage([t.tool, t.calls, t.failures], byTool, "failed"),
+  ].filter(Boolean);
+  return tables.length > 0 && [h("h2", t.cost), h("div.cost", tables)];
+}
+
+function usage(heads, uses, ...keys) {
+  const rows = Object.entries(uses).map(([name, use]) => [
+    name,
+    ...["calls", ...keys].map((key) => count(use[key])),
+  ]);
+  return rows.length > 0 && h("div.card", table(heads, rows));
+}

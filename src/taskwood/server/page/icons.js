@@ -1,0 +1,31 @@
+const RING = "M12 3a9 9 0 1 0 0 18a9 9 0 0 0 0-18";
+const ASKING = `${RING}M9.5 9.5a2.5 2.5 0 1 1 3.6 2.3c-.7.3-1.1.8-1.1 1.5M12 16.8v.1`;
+const FAULT = `${RING}M12 7.5v5.3M12 16.4v.1`;
+
+const PATHS = {
+  pending: RING,
+  in_progress: "M12 3a9 9 0 1 0 9 9",
+  waiting: ASKING,
+  needUserInput: ASKING,
+  completed: `${RING}M8 12.3l2.8 2.8L16 9.5`,
+  failed: FAULT,
+  toolError: FAULT,
+  researchFailed: FAULT,
+  cancelled: `${RING}M9 9l6 6M15 9l-6 6`,
+  skipped: `${RING}M8.5 12h7`,
+  plus: "M12 5v14M5 12h14",
+  inbox: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
+  clock: `${RING}M12 7v5l3 2`,
+};
+
+export function icon(name) {
+  const [svg, path] = ["svg", "path"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("aria-hidden", "true");
+  svg.classList.add("icon", `icon-${name}`);
+  path.setAttribute("d", PATHS[name]);
+  svg.append(path);
+  return svg;
+}

@@ -1,0 +1,61 @@
+// Keeps one run's record current. Each new stream starts with the whole record, so none is missed.
+
+import { events, Refusal } from "./api.js";
+import { onOverview, overview } from "./overview.js";
+
+const RECONNECT_MS = 1_000;
+
+/** Gives a function that looks again, for use after anything that may have set the run going. */
+export function followRun(id, { onChange, onRefusal, signal }) {
+  let run, stream, timer;
+  let isAtRest = false;
+
+  function stop() {
+    stream?.abort();
+    clearTimeout(timer);
+  }
+
+  async function connect() {
+    stop();
+    // A browser allows a site six connections, so tabs in the background must hold none.
+    if (signal.aborted || (document.hidden && run)) return;
+    const mine = (stream = new AbortController());
+    isAtRest = false;
+    try {
+      for await (const event of events(id, mine.signal)) {
+        if (mine.signal.aborted) return;
+        if (event.type === "error") throw new Refusal(event.error);
+        run = applied(run, event);
+        isAtRest = event.type === "end";
+        onChange(run);
+      }
+    } catch (error) {
+      if (error instanceof Refusal) {
+        isAtRest = true;
+        onRefusal(error.message);
+      }
+    }
+    if (!isAtRest && !mine.signal.aborted) timer = setTimeout(connect, RECONNECT_MS);
+  }
+
+  // A run at rest sends nothing, yet someone may answer it from a terminal or another tab.
+  onOverview(() => {
+    if (!isAtRest || !run || !overview.runs) return;
+    const status = overview.runs.find((each) => each.runId === id)?.status ?? run.status;
+    const asked = overview.questions.filter((question) => question.runId === id);
+    const ids = (questions) => questions.map((question) => question.id).join();
+    if (status !== run.status || ids(asked) !== ids(run.questions)) connect();
+  }, signal);
+  document.addEventListener("visibilitychange", connect, { signal });
+  signal.addEventListener("abort", stop);
+  connect();
+  return connect;
+}
+
+function applied(run, { run: whole, task, call, progress }) {
+  const byId = (entries) => new Map(entries.map((entry) => [entry.id, entry]));
+  if (whole) return { ...whole, tasks: byId(whole.tasks), toolCalls: byId(whole.toolCalls) };
+  if (task) run.tasks.set(task.id, task);
+  if (call) run.toolCalls.set(call.id, call);
+  return Object.assign(run, progress);
+}

@@ -1,0 +1,42 @@
+// Shows the view that the address names.
+
+import { fill, h } from "./dom.js";
+import { historyView } from "./history-view.js";
+import { inboxView } from "./inbox-view.js";
+import { language, t } from "./labels.js";
+import { onOverview, overview, refreshOverview } from "./overview.js";
+import { requestView } from "./request-view.js";
+import { runView } from "./run-view.js";
+import { sidebar } from "./sidebar.js";
+
+const main = h("main", { tabindex: -1 });
+const connection = h("p.connection", { role: "status" });
+const skip = h("button.skip", { onclick: () => main.focus() }, t.skip);
+let visit;
+
+function viewFor(address, signal) {
+  const [, place, id] = address.split("/");
+  if (place === "runs" && id) return runView(decodeURIComponent(id), signal);
+  if (place === "inbox") return inboxView(signal);
+  if (place === "history") return historyView(signal);
+  return requestView();
+}
+
+function show() {
+  visit?.abort();
+  visit = new AbortController();
+  fill(main, viewFor(location.hash, visit.signal));
+  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+document.documentElement.lang = language;
+fill(document.body, skip, sidebar(), main, connection);
+onOverview(() => {
+  const waiting = overview.questions?.length;
+  document.title = waiting ? `(${waiting}) Taskwood` : "Taskwood";
+  fill(connection, overview.problem && `${overview.problem} ${t.reconnecting}`);
+});
+addEventListener("hashchange", show);
+refreshOverview();
+show();

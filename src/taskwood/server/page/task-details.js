@@ -1,0 +1,34 @@
+// What an opened task shows.
+
+import { h } from "./dom.js";
+import { between } from "./format.js";
+import { parse } from "./json.js";
+import { t } from "./labels.js";
+import { argumentList, longText } from "./parts.js";
+
+export function taskDetails(task, calls) {
+  const { args, result, error, researchQuery, workflowSteps } = task;
+  const isPlanned = !calls.length && Object.keys(args ?? {}).length > 0;
+  const isOwnResult = result && result !== error && result !== calls.at(-1)?.result;
+  const parts = [
+    [t.error, error && longText(error, "div.text.problem")],
+    [t.result, isOwnResult && longText(result)],
+    [t.query, researchQuery && longText(researchQuery)],
+    [t.steps, workflowSteps.length && h("ol", workflowSteps.map((step) => h("li.text", step)))],
+    [t.arguments, isPlanned && h("div.call-box", argumentList(args))],
+    [t.calls, calls.length && h("div.stack", calls.map(callBox))],
+  ].filter(([, content]) => content);
+  if (!parts.length) return h("p.muted", t.nothingYet);
+  return parts.map(([name, content]) => h("div", h("h3.caption", name), content));
+}
+
+function callBox({ toolName, parameters, result, state, startedAt, endedAt }) {
+  const facts = [t.callState[state], endedAt && between(startedAt, endedAt)].filter(Boolean);
+  return h(
+    "div.call-box",
+    { "data-state": state },
+    h("div.call-name.spread", toolName, h("span.facts", facts.join(" · "))),
+    argumentList(parse(parameters)),
+    result && longText(result, "div.text.code.output"),
+  );
+}

@@ -1,0 +1,39 @@
+// Asks for the server's token, and keeps it for as long as the tab lives.
+
+import { h } from "./dom.js";
+import { t } from "./labels.js";
+
+const KEY = "taskwood-token";
+let asking = null;
+
+export const storedToken = () => sessionStorage.getItem(KEY);
+
+/** All the requests that were refused wait for the same dialog. */
+export function askForToken({ wasWrong }) {
+  asking ??= new Promise((resolve) => {
+    const field = h("input", { type: "password", required: true, pattern: "[ -~]+" });
+    const onsubmit = (event) => {
+      event.preventDefault();
+      sessionStorage.setItem(KEY, field.value.trim());
+      dialog.remove();
+      asking = null;
+      resolve();
+    };
+    const dialog = h(
+      "dialog.card",
+      { "aria-label": t.signIn, onclose: () => dialog.isConnected && dialog.showModal() },
+      h(
+        "form.stack",
+        { onsubmit },
+        h("h2", t.signIn),
+        h("p.muted", t.tokenHint),
+        h("label.field", t.token, field),
+        wasWrong && h("p.problem", { role: "alert" }, t.wrongToken),
+        h("button.primary", t.signIn),
+      ),
+    );
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+  return asking;
+}

@@ -1,0 +1,22 @@
+import pytest
+
+from support.desk import ANNA
+from support.rig import program, step
+
+CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
+
+
+@pytest.mark.slow
+def test_schemathesis_finds_no_500(serving, desk, rig):
+    # Whatever plan it invents, only the desk's own tools may run.
+    api = serving(policy={"*": "deny", "lookup": "allow", "send": "confirm"})
+    desk.model.script = {"planner": {"answer": "Hello."}, "executor": "Done.", "aggregator": "Ok."}
+    api.when_it_is(api.start(step("mail", "send", **ANNA)), "waiting")
+    command = [program("schemathesis"), "run", f"{api.base_url}/openapi.json", "--checks", CHECKS]
+    options = ["--max-examples", "50", "--generation-deterministic", "--no-color"]
+    # The stream of a run that is only planned stays open, as it should.
+    options += ["--exclude-operation-id", "watch_run"]
+    outcome = rig.finish(rig.spawn(*command, *options), 900)
+    print(outcome.out)
+    assert outcome.code == 0, outcome.err
+    assert len(api.get("/api/runs").json()["runs"]) > 1, "no generated run was accepted"
