@@ -65,7 +65,8 @@ class Address:
         if "@" in host + name or not re.fullmatch("[0-9,]*", port):
             raise ConfigurationError(MALFORMED)
         self._shown = f"postgresql://{user}{user and '@'}{host}{port and ':'}{port}/{name}"
-        self.parameters = CLIENT_DEFAULTS | given | {"client_encoding": "utf8", "autocommit": True}
+        self.parameters = CLIENT_DEFAULTS | given
+        self.parameters.update(client_encoding="utf8", autocommit=True)
 
     def __str__(self) -> str:
         return self._shown
