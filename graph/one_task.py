@@ -1,9 +1,11 @@
 """The graph `task`: a run of one given task, with no planning but with every safeguard."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired
 
+from langgraph.channels import EphemeralValue
 from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
+from typing_extensions import TypedDict  # before Python 3.12, typing's gives Studio no form
 
 from taskwood.core.errors import ValidationError
 from taskwood.core.plan import ROOT, Item
@@ -14,6 +16,7 @@ from taskwood.core.text import as_json, one_line
 from taskwood.graph import run_graph
 from taskwood.graph.driving import services_of
 from taskwood.nodes.intake import TITLE_LIMIT, new_run
+from taskwood.nodes.services import Services
 
 TASK_ID = "task"
 
@@ -24,9 +27,9 @@ class GivenTask(TypedDict):
 
 
 class Request(TypedDict, total=False):
-    task: GivenTask | None
-    conversationContext: Any
-    previousResults: Any
+    task: Annotated[GivenTask | None, EphemeralValue]
+    conversationContext: Annotated[Any, EphemeralValue]
+    previousResults: Annotated[Any, EphemeralValue]
 
 
 class State(Request, run_graph.Running, total=False):
@@ -34,10 +37,14 @@ class State(Request, run_graph.Running, total=False):
 
 
 async def intake(state: State, runtime: Runtime[Any]) -> State:
+    with run_graph.shown_to_the_client():
+        return {"run_id": await _open_run(await services_of(runtime), state)}
+
+
+async def _open_run(services: Services, state: State) -> str:
     given = state.get("task")
     if not isinstance(given, dict) or not str(given.get("description") or "").strip():
         raise ValidationError('Give the task as {"task": {"description": "..."}}.')
-    services = await services_of(runtime)
     description = str(given["description"])
     context = _as_text(state.get("conversationContext") or "")
     run = new_run(None, Brief(description, str(services.settings.workspace), background=context))
@@ -48,7 +55,7 @@ async def intake(state: State, runtime: Runtime[Any]) -> State:
     if not _add_finished(run, "subtask", TASK_ID, given.get("subtaskResults")):
         services.models.require("executor")
     await services.database.run(services.runs.add, run)
-    return {"run_id": run.id, "task": None, "conversationContext": None, "previousResults": None}
+    return run.id
 
 
 async def finish(state: State, runtime: Runtime[Any]) -> State:

@@ -1,14 +1,19 @@
 """The graph of a whole run. Its state is small: the journal holds the tasks."""
 
-from typing import Annotated, Any, TypedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
+from typing_extensions import TypedDict  # before Python 3.12, typing's gives Studio no form
 
-from taskwood.core.errors import ValidationError
+from taskwood.core.answers import CHOICES
+from taskwood.core.errors import TaskwoodError, ValidationError
 from taskwood.core.record import Json, question_record, run_record
 from taskwood.core.text import clip
 from taskwood.graph.answering import store_answer
@@ -20,16 +25,18 @@ from taskwood.graph.task_graph import task_graph
 from taskwood.inputs.documents import parse_document
 from taskwood.nodes.intake import Order, open_run
 from taskwood.nodes.planner import plan_task
+from taskwood.nodes.services import Services
 
 EARLIER_MESSAGES = 20
 
 
 class Request(TypedDict, total=False):
     messages: Annotated[list[AnyMessage], add_messages]
-    request: str | None
-    plan: Any
-    inputs: dict[str, Any] | None
-    yes: bool | None
+    # Ephemeral: the thread's next request must not inherit a plan or a `yes`, even a refused one.
+    request: Annotated[str | None, EphemeralValue]
+    plan: Annotated[Any, EphemeralValue]
+    inputs: Annotated[dict[str, Any] | None, EphemeralValue]
+    yes: Annotated[bool | None, EphemeralValue]
 
 
 class Running(TypedDict, total=False):
@@ -47,24 +54,34 @@ class State(Request, Running, total=False):
 async def intake(state: State, runtime: Runtime[Any]) -> State:
     if isinstance(runtime.context, Drive):
         return {"run_id": runtime.context.journal.id}
-    earlier, request, plan = state.get("messages", []), state.get("request"), state.get("plan")
-    said: list[AnyMessage] = [HumanMessage(request)] if request else []
+    with shown_to_the_client():
+        run_id = await open_run(await services_of(runtime), _order(state))
+    request = state.get("request")
+    return {"run_id": run_id, "messages": [HumanMessage(request)] if request else []}
+
+
+def _order(state: State) -> Order:
+    earlier, request = state.get("messages", []), state.get("request")
+    plan = state.get("plan") or None  # a form sends its blank fields too
     if not request and plan is None and earlier and earlier[-1].type == "human":
         earlier, request = earlier[:-1], str(earlier[-1].text)
-    order = Order(
+    return Order(
         request,
-        # Text is the plan itself: a server's client does not get to name a file.
-        parse_document(plan, "The plan") or {} if isinstance(plan, str) else plan,
+        _plan_in(plan) if isinstance(plan, str) else plan,
         inputs=state.get("inputs") or {},
         yes=state.get("yes") is True,
         background="\n".join(
             f"{m.type}: {clip(m.text, 2_000)}" for m in earlier[-EARLIER_MESSAGES:]
         ),
     )
-    run_id = await open_run(await services_of(runtime), order)
-    # The thread may take another request, which must not inherit this one's plan or `yes`.
-    used: State = {"request": None, "plan": None, "inputs": None, "yes": None}
-    return {**used, "run_id": run_id, "messages": said}
+
+
+def _plan_in(text: str) -> Any:
+    """Text is the plan itself: a server's client does not get to name a file."""
+    data = parse_document(text, "The plan")
+    if not isinstance(data, dict | list):
+        raise ValidationError("The plan must be its JSON or YAML, not the name of a file.")
+    return data
 
 
 async def planner(state: Running, runtime: Runtime[Any]) -> Running:
@@ -103,16 +120,11 @@ async def human(state: Running, runtime: Runtime[Any]) -> Running:
         return {}  # an agent stores each answer as it comes
     services = await services_of(runtime)
     try:
-        for question_id, answer in _by_question(reply, state["questions"]).items():
-            fields = answer if isinstance(answer, dict) else {"text": answer}
-            run = await services.database.run(services.runs.read, state["run_id"])
-            text = "" if fields.get("text") is None else str(fields["text"])
-            await store_answer(
-                services, run, text, question_id=question_id, args=fields.get("args")
-            )
+        answers = _by_question(reply, state["questions"])
     except ValidationError as error:
         return {"complaint": str(error)}
-    return {"complaint": None}
+    complaints = [await _store(services, state["run_id"], *each) for each in answers.items()]
+    return {"complaint": " ".join(filter(None, complaints)) or None}
 
 
 async def finish(state: Running, runtime: Runtime[Any]) -> Running:
@@ -123,6 +135,15 @@ async def finish(state: Running, runtime: Runtime[Any]) -> Running:
     if run.progress.status == "completed":
         await Checkpoints(services.database).discard(run)
     return {"messages": [AIMessage(run.result(run.root) or "")], "complaint": None}
+
+
+@contextmanager
+def shown_to_the_client() -> Iterator[None]:
+    """A LangGraph server says only "An internal error occurred", unless the error is built in."""
+    try:
+        yield
+    except TaskwoodError as error:
+        raise ValueError(str(error)) from error
 
 
 def wire(
@@ -162,6 +183,23 @@ def _shown(drive: Drive, runtime: Runtime[Any]) -> Running:
     if drive is runtime.context:
         return {"questions": questions}
     return {"questions": questions, "run": run_record(drive.journal)}
+
+
+async def _store(services: Services, run_id: str, question_id: str, answer: Any) -> str | None:
+    """What is wrong with the answer, if it was not taken."""
+    fields = answer if isinstance(answer, dict) else {"text": answer}
+    text = "" if fields.get("text") is None else str(fields["text"])
+    run = await services.database.run(services.runs.read, run_id)
+    try:
+        if await store_answer(
+            services, run, text, question_id=question_id, args=fields.get("args")
+        ):
+            return None
+    except ValidationError as error:
+        return str(error)
+    return (
+        f"Question {question_id} is still open: answer {CHOICES[run.questions[question_id].kind]}."
+    )
 
 
 def _by_question(reply: Any, asked: list[Json]) -> dict[str, Any]:

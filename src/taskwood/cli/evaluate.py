@@ -63,8 +63,7 @@ def _for_people(report: dict[str, Any]) -> "RenderableType":
     from rich.text import Text
 
     from taskwood.cli.drawing import table
-    from taskwood.cli.session import printable
-    from taskwood.core.text import one_line
+    from taskwood.core.text import one_line, printable
 
     rows = [
         [

@@ -1,0 +1,234 @@
+"""Both graphs as a LangGraph server drives them: no `Agent`, and the server's own checkpointer."""
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from support.rig import ask, done, plan, step, task
+from taskwood import Agent, graph
+from taskwood.graph.driving import services_of
+
+pytestmark = pytest.mark.anyio
+
+THREAD = {"configurable": {"thread_id": "1"}}
+
+
+class Thread:
+    def __init__(self, compiled):
+        self.graph = compiled.copy({"checkpointer": InMemorySaver()})
+
+    async def start(self, **given):
+        return await self.graph.ainvoke(given, THREAD)
+
+    async def resume(self, answer):
+        return await self.graph.ainvoke(Command(resume=answer), THREAD)
+
+
+@pytest.fixture(autouse=True)
+async def hosted(own_home, stand_in, monkeypatch):
+    monkeypatch.setenv("TASKWOOD_MODEL", "stand-in")
+    monkeypatch.setenv("TASKWOOD_EMBEDDINGS", "none")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{stand_in.url}/v1")
+    yield
+    services = await services_of(Runtime())
+    await services.close()
+    services.database.close()
+
+
+@pytest.fixture
+def thread():
+    return Thread(graph.graph)
+
+
+@pytest.fixture
+def one_task():
+    return Thread(graph.task)
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Two files, which take an approval each to overwrite. Gives what they hold."""
+    paths = [tmp_path / "a", tmp_path / "b"]
+    for path in paths:
+        path.write_text("old")
+    return lambda: [path.read_text() for path in paths]
+
+
+def overwrite(*names):
+    return plan(*(step(name, "write_file", path=name, content="new") for name in names))
+
+
+def asked(state):
+    """The ids of the open questions by task, and the complaint about the last answer."""
+    (interrupt,) = state["__interrupt__"]
+    return {q["taskId"]: q["id"] for q in interrupt.value["questions"]}, interrupt.value.get(
+        "error"
+    )
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"request": "Hello"},
+        {"messages": [{"role": "user", "content": "Hello"}]},
+        {"messages": [{"role": "user", "content": [{"type": "text", "text": "Hello"}]}]},
+        {"request": "Hello", "messages": [], "plan": "", "inputs": {}, "yes": False},
+        {"request": "Hello", "plan": {}},
+    ],
+)
+async def test_a_request_is_taken_in_each_form(thread, stand_in, given):
+    stand_in.script = {"planner": {"answer": "Hi"}}
+    state = await thread.start(**given)
+    assert (state["run"]["request"], state["run"]["finalAnswer"]) == ("Hello", "Hi")
+    assert [(each.type, each.text) for each in state["messages"]] == [
+        ("human", "Hello"),
+        ("ai", "Hi"),
+    ]
+
+
+async def test_a_plan_may_be_text_with_inputs_but_never_a_path(thread, files, tmp_path):
+    text = "items:\n  - tool: read_file\n    args: {path: '{{inputs.name}}'}"
+    state = await thread.start(plan=text, inputs={"name": "a"})
+    assert state["run"]["finalAnswer"] == "old"
+    (tmp_path / "plan.yaml").write_text(text)
+    with pytest.raises(ValueError, match="not the name of a file"):
+        await thread.start(plan="plan.yaml", inputs={"name": "a"})
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({}, "Nothing to do"),
+        ({"request": {"text": "Hello"}}, "A request is text"),
+        ({"plan": plan(step("a", "raed_file"))}, "read_file"),
+    ],
+)
+async def test_bad_input_raises_an_error_that_a_server_passes_on(thread, given, cause):
+    with pytest.raises(ValueError, match=cause):
+        await thread.start(**given)
+
+
+async def test_a_refused_request_leaves_nothing_for_the_next(thread, stand_in, files):
+    stand_in.script = {"planner": overwrite("a")}
+    with pytest.raises(ValueError, match="nothing"):
+        await thread.start(plan=plan(step("a", "nothing")), yes=True)
+    state = await thread.start(request="Overwrite a")
+    assert (list(asked(state)[0]), files()) == (["a"], ["old", "old"])
+
+
+async def test_a_second_request_sees_the_conversation_but_not_the_yes(thread, stand_in, files):
+    stand_in.script = {"planner": [overwrite("a") | {"answer": "Replaced."}, overwrite("b")]}
+    first = await thread.start(request="Overwrite the first", yes=True)
+    second = await thread.start(request="Now the other")
+    prompt = stand_in.seen("planner")[1].text
+    assert "human: Overwrite the first\nai: Replaced." in prompt
+    assert first["run"]["runId"] != second["run"]["runId"]
+    assert (second["run"]["status"], files()) == ("waiting", ["new", "old"])
+
+
+async def test_one_question_takes_a_bare_answer(thread, stand_in):
+    stand_in.script = {"executor": [ask("When?"), done("Booked.")]}
+    await thread.start(plan=plan(task("book", "Book a room")))
+    assert (await thread.resume("Friday"))["run"]["finalAnswer"] == "Booked."
+    assert "Friday" in stand_in.seen("executor")[1].text
+
+
+async def test_several_questions_are_answered_at_once_and_a_call_is_edited(thread, files):
+    ids, _ = asked(await thread.start(plan=overwrite("a", "b")))
+    edited = {"text": "yes", "args": {"path": "b", "content": "edited"}}
+    state = await thread.resume({ids["a"]: "no", ids["b"]: edited})
+    assert (state["run"]["status"], files()) == ("cancelled", ["old", "edited"])
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ("yes", "Several questions are open"),
+        ({"q9": "yes"}, "no question 'q9'"),
+        ({"q1": "maybe"}, "answer yes or no"),
+        ({"q1": {"text": "yes", "args": {"path": "a"}}}, "'content' is missing"),
+    ],
+)
+async def test_a_bad_answer_is_explained_and_changes_nothing(thread, files, answer, cause):
+    ids, _ = asked(await thread.start(plan=overwrite("a", "b")))
+    still_open, error = asked(await thread.resume(answer))
+    assert (still_open, files()) == (ids, ["old", "old"]) and cause in error
+    assert asked(await thread.resume({ids["a"]: "yes"})) == ({"b": ids["b"]}, None)
+
+
+async def test_a_bad_answer_does_not_lose_the_good_one_after_it(thread, files):
+    ids, _ = asked(await thread.start(plan=overwrite("a", "b")))
+    still_open, error = asked(await thread.resume({"q9": "yes", ids["b"]: "yes"}))
+    assert (list(still_open), files()) == (["a"], ["old", "new"]) and "q9" in error
+
+
+async def test_a_run_answered_elsewhere_is_not_done_again(thread, files, tmp_path):
+    state = await thread.start(plan=overwrite("a"))
+    async with Agent() as agent:
+        await agent.aanswer(state["run"]["runId"], "yes")
+    (tmp_path / "a").write_text("newer")
+    assert (await thread.resume("yes"))["run"]["status"] == "completed"
+    assert files() == ["newer", "old"]
+
+
+async def test_custom_events_carry_the_changes(thread, files):
+    given = {"plan": plan(step("a", "read_file", path="a"))}
+    events = [event async for event in thread.graph.astream(given, THREAD, stream_mode="custom")]
+    assert [e["call"]["result"] for e in events if e["type"] == "call"] == ["old"]
+    assert [e["task"]["status"] for e in events if e["type"] == "task"][-1] == "completed"
+    assert (events[0]["type"], events[-1]["type"]) == ("run", "end")
+    assert events[-1]["run"]["status"] == "completed"
+
+
+async def test_both_graphs_describe_their_input():
+    assert set(graph.graph.get_input_jsonschema()["properties"]) == {
+        *("messages", "request", "plan", "inputs", "yes")
+    }
+    assert set(graph.task.get_input_jsonschema()["properties"]) == {
+        *("task", "conversationContext", "previousResults")
+    }
+    assert all("run" in g.get_output_jsonschema()["properties"] for g in (graph.graph, graph.task))
+
+
+async def test_a_task_sees_what_came_before_and_may_ask(one_task, stand_in):
+    stand_in.script = {"executor": [ask("When?"), done("Booked.")]}
+    await one_task.start(
+        task={"description": "Book the room"},
+        conversationContext="We plan a review.",
+        previousResults=[{"title": "Room", "result": "Birch is free"}],
+    )
+    state = await one_task.resume("Friday")
+    assert (state["result"]["status"], state["result"]["result"]) == ("completed", "Booked.")
+    prompt = stand_in.seen("executor")[1].text
+    assert all(part in prompt for part in ("We plan a review.", "Birch is free", "Friday"))
+    assert {call.role for call in stand_in.calls} == {"executor"}
+
+
+async def test_a_task_with_subtask_results_is_summed_up_and_keeps_a_failure(one_task, stand_in):
+    stand_in.script = {"aggregator": "Half done."}
+    results = [{"title": "Room", "result": "Birch"}, {"title": "Mail", "error": "bounced"}]
+    state = await one_task.start(task={"description": "Organise", "subtaskResults": results})
+    assert (state["result"]["status"], state["result"]["result"]) == ("failed", "Half done.")
+    assert "bounced" in state["run"]["finalAnswer"]
+    call = stand_in.seen("aggregator", "task")[0]
+    assert "Birch" in call.text and "bounced" in call.text
+
+
+async def test_a_refused_task_leaves_nothing_for_the_next(one_task, stand_in):
+    stand_in.script = {"executor": done("Done.")}
+    with pytest.raises(ValueError, match="description"):
+        await one_task.start(task={}, previousResults="stale")
+    await one_task.start(task={"description": "Do it"})
+    assert "stale" not in stand_in.seen("executor")[0].text
+
+
+@pytest.mark.parametrize(("node", "runs_again"), [("scheduler", False), ("intake", True)])
+async def test_going_back_repeats_a_call_only_from_before_intake(
+    thread, files, tmp_path, node, runs_again
+):
+    await thread.start(plan=overwrite("a"), yes=True)
+    (tmp_path / "a").write_text("newer")
+    history = [each async for each in thread.graph.aget_state_history(THREAD)]
+    await thread.graph.ainvoke(None, next(each.config for each in history if each.next == (node,)))
+    assert files()[0] == ("new" if runs_again else "newer")
