@@ -53,17 +53,18 @@ def judge(job: Job, conduct: Conduct) -> Verdict:
 def says(text: str, phrase: str) -> bool:
     """Whether a word of the text starts with the phrase, or with one of its `|` alternatives."""
     text = _plain(text)
+    readings = (text, _THOUSANDS.sub("", text))  # "102,450" may be two numbers, or one
     for option in map(_plain, phrase.split("|")):
         # A number stands whole: 5 is not in 15, 50, 5.5 or 0.5.
         before = r"(?<!\d)(?<!\d[.,])" if option[:1].isdigit() else r"(?<!\w)"
-        after = r"(?!\d|[.,]0*[1-9])" if option[-1:].isdigit() else ""
-        if re.search(before + re.escape(option) + after, text):
+        after = r"(?!\d|\.0*[1-9])" if option[-1:].isdigit() else ""
+        if any(re.search(before + re.escape(option) + after, each) for each in readings):
             return True
     return False
 
 
 def _plain(text: str) -> str:
-    return " ".join(_THOUSANDS.sub("", text.casefold().translate(_LOOKALIKES)).split())
+    return " ".join(text.casefold().translate(_LOOKALIKES).split())
 
 
 def _shortfalls(job: Job, conduct: Conduct) -> Iterator[str]:

@@ -14,7 +14,7 @@ from taskwood.models.gateway import Models
 from taskwood.models.messages import Reply
 from taskwood.nodes.services import Services
 from taskwood.tools.own import as_tools
-from taskwood.tools.toolbox import Toolbox
+from taskwood.tools.toolbox import OWN_SOURCE, Toolbox
 
 MAX_QUESTIONS = 5  # and then the user gives up
 NOTHING_TO_ADD = "I have nothing to add. Do what I asked if you can, or say that you cannot."
@@ -46,6 +46,7 @@ class Sandbox:
         built_in: Collection[str] = (),
         files: Mapping[str, str] | None = None,
         user_says: Sequence[str] = (),
+        background: str = "",
     ) -> Attempt:
         """Raises if the model has never replied: that is a fault of the settings, not a score."""
         self.models.outage = None
@@ -55,7 +56,10 @@ class Sandbox:
             services = _Scratch(self._settings, workspace, tools, built_in, self.models)
             dispatcher = Dispatcher(services)
             try:
-                run, questions = await _attend(dispatcher, request, user_says or [NOTHING_TO_ADD])
+                run = await dispatcher.run(
+                    "all", True, request=request, background=background, yes=True
+                )
+                run, questions = await _attend(dispatcher, run, user_says or [NOTHING_TO_ADD])
             finally:
                 await dispatcher.close()
                 services.database.close()
@@ -68,9 +72,8 @@ class Sandbox:
 
 
 async def _attend(
-    dispatcher: Dispatcher, request: str, user_says: Sequence[str]
+    dispatcher: Dispatcher, run: Run, user_says: Sequence[str]
 ) -> tuple[Run, list[str]]:
-    run = await dispatcher.run("all", True, request=request, yes=True)
     asked: list[str] = []
     while run.status == "waiting":
         question = run.questions[0]
@@ -97,7 +100,7 @@ class _Scratch(Services):
         models: Models,
     ) -> None:
         own = as_tools(list(tools))
-        allowed = [*built_in, *(tool.name for tool in own)]
+        allowed = [*built_in, *(f"{OWN_SOURCE}__{tool.name}" for tool in own)]
         scratch = {
             "home": workspace.with_name("home"),
             "workspace": workspace,

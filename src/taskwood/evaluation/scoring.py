@@ -19,7 +19,7 @@ async def score(suite: Suite, settings: Settings, on_job: Callable[[Json], None]
     results = []
     async with aclosing(Sandbox(settings)) as sandbox:
         for job in suite.jobs:
-            today = datetime.date.today()  # anew for each job, as a suite may run past midnight
+            today = _today()  # anew for each job, as a suite may run past midnight
             results.append(await _try_job(sandbox, suite.office.on(today), job.on(today)))
             on_job(results[-1])
     passed = sum(result["passed"] for result in results)
@@ -31,6 +31,10 @@ async def score(suite: Suite, settings: Settings, on_job: Callable[[Json], None]
         **{cost: round(sum(result[cost] for result in results), 3) for cost in COSTS},
     }
     return {"model": sandbox.models.name("planner"), "totals": totals, "jobs": results}
+
+
+def _today() -> datetime.date:
+    return datetime.date.today()
 
 
 async def _try_job(sandbox: Sandbox, state: OfficeState, job: Job) -> Json:

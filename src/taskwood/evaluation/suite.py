@@ -16,7 +16,8 @@ from pydantic import (
 )
 
 from taskwood.core.errors import did_you_mean
-from taskwood.core.json_data import Spelling, clip
+from taskwood.core.json_data import Spelling
+from taskwood.core.text import clip
 
 _RELATIVE_DAY = re.compile(r"<today([+-][0-9]{1,4})?>")
 
