@@ -25,6 +25,10 @@ DEFAULTS = {
     "LEASE_DURATION_SECONDS": "10",
     "HEARTBEAT_INTERVAL_SECONDS": "3",
     "REAPER_INTERVAL_SECONDS": "3",
+    # After a restart of Postgres, Aegra pauses twice as long for each dead connection that it
+    # meets, and with six of them fails the job. Its checkpointer uses one at a time.
+    "LANGGRAPH_MIN_POOL_SIZE": "1",
+    "LANGGRAPH_MAX_POOL_SIZE": "3",
 }
 
 

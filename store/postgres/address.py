@@ -1,10 +1,13 @@
 """Where a Postgres database is, how to connect to it, and what its refusals mean."""
 
+import math
 import re
+import time
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import ConnectionTimeout
 from psycopg.types.json import set_json_dumps
 
 from taskwood.core.errors import ConfigurationError, StoreError
@@ -67,12 +70,20 @@ class Address:
         self._shown = f"postgresql://{user}{user and '@'}{host}{port and ':'}{port}/{name}"
         self.parameters = CLIENT_DEFAULTS | given
         self.parameters.update(client_encoding="utf8", autocommit=True)
+        self._timed_out_at = -math.inf
 
     def __str__(self) -> str:
         return self._shown
 
     def connect(self) -> Connection:
-        connection = psycopg.connect(**self.parameters)
+        # Or each piece of work in the queue would wait for a silent server in its turn.
+        if time.monotonic() - self._timed_out_at < 1:
+            raise ConnectionTimeout("connection timeout expired")
+        try:
+            connection = psycopg.connect(**self.parameters)
+        except ConnectionTimeout:
+            self._timed_out_at = time.monotonic()
+            raise
         prepare(connection)
         return connection
 

@@ -1,12 +1,16 @@
 """Bad settings for Postgres. None of this needs a server."""
 
+import asyncio
+import socket
 import sys
 import traceback
+from contextlib import closing
 
 import pytest
 
 from support.rig import free_port
 from taskwood import Agent, ConfigurationError, StoreError
+from taskwood.store.database import open_postgres
 
 
 def refusal(url, kind):
@@ -30,6 +34,20 @@ def test_a_database_that_is_down_is_named_without_its_password(form):
     place = f"127.0.0.1:{free_port()}"
     message = refusal("postgresql://" + form.format(place), StoreError)
     assert f"postgresql://me@{place}/db" in message and "server is running" in message
+
+
+@pytest.mark.anyio
+async def test_work_in_the_queue_does_not_wait_in_turn_for_a_silent_server():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/db?connect_timeout=2"
+        with closing(open_postgres(url)) as database:
+            checks = [database.run(database.check) for _ in range(10)]
+            errors = await asyncio.gather(*checks, return_exceptions=True)
+        assert all(isinstance(e, StoreError) and "timeout" in str(e) for e in errors)
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
 
 
 def test_a_missing_extra_is_named(monkeypatch):
