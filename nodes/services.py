@@ -66,8 +66,10 @@ class Services:
             settings = self.settings.model_copy(update={"workspace": Path(workspace)})
             built_in = memory_tools(self.memory, self.runs)
             self._toolboxes[workspace] = Toolbox(settings, self._tools, built_in)
-        await self._toolboxes[workspace].start()
-        return self._toolboxes[workspace]
+        toolbox = self._toolboxes[workspace]
+        await toolbox.start()
+        await toolbox.revive()
+        return toolbox
 
     async def close(self) -> None:
         """Stops the tool servers and the models. The database is closed by its owner, last."""

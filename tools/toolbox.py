@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,6 +25,8 @@ from taskwood.tools.text import Secrets, describe, storable
 logger = logging.getLogger("taskwood")
 
 OWN_SOURCE = "python"  # stands for the server in the long name of a function
+REVIVE_EVERY_SECONDS = 30
+REVIVE_PATIENCE_SECONDS = 5
 
 
 class Toolbox:
@@ -44,9 +47,12 @@ class Toolbox:
         ]
         self._own = [(OWN_SOURCE, tool) for tool in as_tools(list(tools))]
         self._links: list[Link] = []
+        self._found: list[tuple[str, Tool]] = []
+        self._failed: dict[str, tuple[Server, float]] = {}  # and when it was last tried
         self._starting: asyncio.Task[None] | None = None
+        self._reviving: asyncio.Task[None] | None = None
         self._index: Index | None = None
-        self._register([])
+        self._register()
 
     async def start(self) -> None:
         starting = self._starting = self._starting or asyncio.create_task(self._start())
@@ -57,11 +63,20 @@ class Toolbox:
                 self._starting = None  # the server list may be mended
             raise
 
+    async def revive(self) -> None:
+        """Try again the servers that did not start. A slow one joins later, and holds up nobody."""
+        overdue = time.monotonic() - REVIVE_EVERY_SECONDS
+        servers = [server for server, tried in self._failed.values() if tried < overdue]
+        if servers and (self._reviving is None or self._reviving.done()):
+            self._reviving = asyncio.create_task(self._start_servers(servers))
+            await asyncio.wait([self._reviving], timeout=REVIVE_PATIENCE_SECONDS)
+
     async def close(self) -> None:
-        if starting := self._starting:
-            self._starting = None
-            starting.cancel()
-            await asyncio.gather(starting, return_exceptions=True)
+        starts = [task for task in (self._starting, self._reviving) if task]
+        self._starting = self._reviving = None
+        for task in starts:
+            task.cancel()
+        await asyncio.gather(*starts, return_exceptions=True)
         links, self._links = self._links, []
         await asyncio.gather(*(link.close() for link in links))
 
@@ -146,8 +161,13 @@ class Toolbox:
             self._secrets.add(server.secrets)
         for name, problem in unreadable.items():
             self._report("server", name, problem)
-        found = await asyncio.gather(self._load_plug_ins(), *map(self._start_server, servers))
-        self._register([pair for pairs in found for pair in pairs])
+        self._found = await self._load_plug_ins()
+        await self._start_servers(servers)
+
+    async def _start_servers(self, servers: list[Server]) -> None:
+        for found in await asyncio.gather(*map(self._start_server, servers)):
+            self._found += found
+        self._register()
 
     async def _load_plug_ins(self) -> list[tuple[str, Tool]]:
         tools, problems = await asyncio.to_thread(load_plug_ins)
@@ -159,18 +179,24 @@ class Toolbox:
         link = Link(server, self._settings.home, self.redact)
         self._links.append(link)
         try:
-            return [(server.name, tool) for tool in await link.start()]
+            tools = await link.start()
         except Exception as error:
+            await link.close()
+            self._links = [each for each in self._links if each is not link]
+            self._failed[server.name] = server, time.monotonic()
             cure = f"Check its entry in {self._settings.mcp_config}."
             self._report("server", server.name, f"{describe(error)} {cure}")
             return []
+        self._failed.pop(server.name, None)
+        self.problems.pop(server.name, None)
+        return [(server.name, tool) for tool in tools]
 
     def _report(self, kind: str, name: str, problem: str) -> None:
         self.problems[name] = self._clean(problem)
         logger.warning("The %s '%s' is left out: %s", kind, name, self.problems[name])
 
-    def _register(self, found: list[tuple[str, Tool]]) -> None:
-        self._entries = name_tools(self._built_in, [*self._own, *found])
+    def _register(self) -> None:
+        self._entries = name_tools(self._built_in, [*self._own, *self._found])
         self._aliases: dict[str, list[str]] = defaultdict(list)
         self._configured: dict[str, Policy | None] = {}
         for offered, entry in self._entries.items():

@@ -70,6 +70,20 @@ async def test_broken_servers_fail_alone(open_box, office, caplog):
         box.get("create_event")
 
 
+async def test_a_server_that_did_not_start_is_tried_again_later(
+    open_box, office, tmp_path, monkeypatch
+):
+    mended = tmp_path / "mended"
+    box = await open_box(servers={"office": after(f"test -e {mended} || exit 1", office)})
+    mended.touch()
+    await box.revive()
+    assert "office" in box.problems  # too soon
+    monkeypatch.setattr("taskwood.tools.toolbox.REVIVE_EVERY_SECONDS", 0)
+    await box.revive()
+    await eventually(lambda: any(tool.name == "lookup" for tool in box.tools))
+    assert (await box.use("lookup", key="k")).text == "value-of-k" and not box.problems
+
+
 @pytest.fixture
 def mute(tmp_path):
     """Never answers. Its child's id is in the file `pid`."""
