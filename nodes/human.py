@@ -4,7 +4,9 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
 from taskwood.core.record import question_record
+from taskwood.core.run import now
 from taskwood.nodes.job import Job, Step, TaskState
+from taskwood.nodes.prompting import local_time
 from taskwood.nodes.transcript import told
 
 
@@ -17,7 +19,7 @@ async def human(state: TaskState, runtime: Runtime[Job]) -> Step:
     if questions := job.journal.open_questions(job.task):
         interrupt({"questions": [question_record(question) for question in questions]})
     if question := job.question_about(subject):
-        answer = told(f"The user answers: {question.answer}")
+        answer = told(f"It is {local_time(now())}. The user answers: {question.answer}")
         return Command(
             update={"transcript": [*transcript, answer], "asking": None}, goto="executor"
         )

@@ -9,13 +9,13 @@ from taskwood.core.joining import bounded
 from taskwood.core.plan import ROOT, Plan
 from taskwood.core.plan_checking import check_plan
 from taskwood.core.plan_reading import read_plan
-from taskwood.core.run import Outcome
+from taskwood.core.run import Outcome, now
 from taskwood.core.text import as_json
 from taskwood.models.messages import Message, Reply
 from taskwood.models.replies import find_json
 from taskwood.nodes.intake import adopt_plan
 from taskwood.nodes.job import Job, Step, TaskState, end_with
-from taskwood.nodes.prompting import PROMPTS, sections, situation, today
+from taskwood.nodes.prompting import PROMPTS, local_time, request_heading, sections, situation
 from taskwood.nodes.router import MAX_DEPTH, MAX_MODEL_MADE_TASKS, depth_of
 from taskwood.nodes.trial_planner import plan_simply
 from taskwood.tools.signatures import signature
@@ -89,11 +89,11 @@ async def _question(job: Job, role: str) -> str:
     journal, brief = job.journal, job.journal.brief
     if job.task.id == ROOT:
         return sections(
-            ("Now", today()),
+            ("Now", local_time(now())),
             ("From memory", await job.services.memory.briefing(brief.request)),
             ("Conversation so far", brief.background),
             ("Inputs, as {{inputs.NAME}}", as_json(brief.inputs) if brief.inputs else None),
-            ("The user's request", brief.request),
+            (request_heading(job), brief.request),
         )
     if role == "planner":
         return f"{situation(job)}\n\n{PROMPTS['expand']}"

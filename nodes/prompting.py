@@ -8,7 +8,7 @@ from tzlocal import get_localzone
 from taskwood.core.evidence import describe_call
 from taskwood.core.joining import bounded
 from taskwood.core.results import filled_in
-from taskwood.core.run import Task
+from taskwood.core.run import Task, now
 from taskwood.core.text import clip, one_line
 from taskwood.nodes.calling import calls_so_far
 from taskwood.nodes.job import Job
@@ -32,9 +32,16 @@ def sections(*parts: tuple[str, str | None]) -> str:
     return "\n\n".join(f"# {heading}\n{text}" for heading, text in parts if text)
 
 
-def today() -> str:
-    moment = datetime.now().astimezone(ZONE)
+def local_time(stored: str) -> str:
+    moment = datetime.fromisoformat(stored).astimezone(ZONE)
     return f"{moment:%A} {moment.isoformat(' ', 'minutes')} ({ZONE or moment.tzname()})"
+
+
+def request_heading(job: Job) -> str:
+    """A stored plan may run days after its "tomorrow" was said."""
+    asked = local_time(job.journal.progress.created_at).split()[:2]
+    is_today = asked == local_time(now()).split()[:2]
+    return "The user's request" + ("" if is_today else f", made on {' '.join(asked)}")
 
 
 def as_data(source: str, text: str, limit: int = PAGE, start: int = 0) -> str:
@@ -75,9 +82,9 @@ def situation(job: Job) -> str:
     reports = (report_of(job, each, share_of(len(given))) for each in given)
     parents = [each.title for each in journal.lineage(task)][1:-1]
     return sections(
-        ("Now", today()),
+        ("Now", local_time(task.started_at or now())),  # the same in each turn, to be cached
         ("Conversation so far", journal.brief.background),
-        ("The user's request", journal.brief.request),
+        (request_heading(job), journal.brief.request),
         ("Why the plan exists", journal.root.item.description),
         ("Results that you are given", bounded(journal, reports, len(given), 2 * RESULTS_LIMIT)),
         ("Your task is part of", " > ".join(reversed(parents))),
@@ -90,6 +97,8 @@ def situation(job: Job) -> str:
 def _assignment(job: Job) -> str:
     item = job.task.item
     lines = [item.title, item.description]
+    if item.when is not None:
+        lines.append(f"Only if this holds: {item.when}")
     if item.for_each is not None:
         lines.append(f"For each of: {item.for_each}")
     if item.tool:
