@@ -89,7 +89,7 @@ def _shortfall(state: RunState, parent: Task) -> str:
     undone = [
         task
         for task in state.descendants(parent)
-        if task.status != "completed" and not state.is_parent(task)
+        if task.status != "completed" and not state.was_opened(task)
     ]
     causes = [task for task in undone if not task.skipped] or undone
     lines = (f"- {task.title} ({task.id}): {one_line(task.error or '', 600)}" for task in causes)

@@ -61,6 +61,10 @@ class RunState:
     def is_parent(self, task: Task) -> bool:
         return task.id in self._children
 
+    def was_opened(self, task: Task) -> bool:
+        """Whether it is a parent whose children had their turn, so that its status is theirs."""
+        return self.is_parent(task) and task.started_at is not None
+
     def descendants(self, task: Task) -> Iterator[Task]:
         for child in self.children(task):
             yield child

@@ -109,7 +109,8 @@ class Agenda:
         if outcome.status not in FAILURES or outcome.interrupted or outcome.skipped:
             return False
         task.attempt += 1
-        if outcome.final or not (task.by_model and self._may_recover):
+        is_models_leaf = task.by_model and not self._journal.is_parent(task)
+        if outcome.final or not (is_models_leaf and self._may_recover):
             return False
         if task.recovery is None and (task.item.tool or task.item.for_each is not None):
             task.recovery = "repair"

@@ -79,5 +79,5 @@ def reopen(journal: Journal) -> bool:
 
 def _is_worth_another_try(journal: Journal, task: Task) -> bool:
     assert task.outcome is not None
-    follows_from_others = task.skipped or journal.is_parent(task)
+    follows_from_others = task.skipped or journal.was_opened(task)
     return task.outcome.interrupted or not follows_from_others

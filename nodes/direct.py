@@ -29,6 +29,7 @@ async def direct(state: TaskState, runtime: Runtime[Job]) -> Step:
         return Command(goto="human")
     if call.worked:
         return end_with(Outcome("completed", call=call.id))
-    if call.state == "rejected":
+    is_reachable = any(tool.name == call.tool for tool in job.toolbox.tools)
+    if call.state == "rejected" and is_reachable:  # so the fault is in its arguments
         return end_with(Outcome("failed", error=call.result))
     return end_with(stopped_by(job, call) or failure_of(call, job.journal.calls_of(job.task)))

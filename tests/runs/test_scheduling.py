@@ -71,6 +71,24 @@ def test_a_skip_passes_to_steps_that_read_it_but_not_to_those_that_only_wait(des
     assert statuses(run)["reads"] == "completed skipped"
 
 
+def test_a_parent_whose_condition_cannot_be_judged_is_named_as_the_cause(desk):
+    inner = [step("inner", "lookup", key="inner")]
+    group = task("group", "Group", items=inner, when="{{tasks.people[0].name.abs(@)}}")
+    run = desk.request(step("people", "members", project="Альфа"), group)
+    assert statuses(run)["inner"] == "failed skipped" and "abs" in run.final_answer
+    assert desk.looked_up == []
+
+
+def test_a_step_whose_tool_has_gone_is_a_tool_error(desk):
+    def passing() -> None: ...
+
+    desk.more_tools = [passing]
+    run = desk.agent.plan(plan=[step("a", "passing")])
+    desk.more_tools = []
+    desk.restart()
+    assert statuses(desk.agent.execute(run.id)) == {"a": "toolError"}
+
+
 def test_a_for_each_runs_its_subtasks_and_yields_a_list(desk):
     inner = [step("x", "lookup", key="{{item}}"), step("y", "lookup", key="{{tasks.x}}!")]
     run = desk.run(
