@@ -89,6 +89,9 @@ class Database(ABC):
         with self.writing() as transaction:
             transaction.execute("UPDATE taskwood_format SET version = version")
 
+    def drop_lock(self, name: str) -> None:  # noqa: B027  (only a lock file leaves a trace)
+        """Remove what is left of a lock that nothing will take again."""
+
     def compact(self) -> None:  # noqa: B027  (a server does this by itself)
         """Give the space of deleted rows back to the disk."""
 

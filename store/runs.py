@@ -171,6 +171,7 @@ class Runs:
             transaction.execute("DELETE FROM runs WHERE id = ?", (run_id,))
             for table in ("briefs", *LOADERS):
                 transaction.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+        self.database.drop_lock(lock_name(run_id))
 
     def _notice_if_abandoned(self, progress: Progress) -> None:
         if progress.status == "in_progress" and not self.is_held(progress.id):

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -84,6 +84,10 @@ class SqliteDatabase(Database):
             (verdict,) = transaction.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
             raise StoreError(f"The store at {self.path} is damaged: {verdict}. {DAMAGED}")
+
+    def drop_lock(self, name: str) -> None:
+        with suppress(OSError):
+            Path(self._file_lock(name).lock_file).unlink()
 
     def compact(self) -> None:
         with self._connected() as connection:
