@@ -3,18 +3,18 @@
     python benchmarks/trial_model.py
 
 The requests are model-written, and were fixed before the trial planner's prompt was: do not tune on
-them. Each runs through `taskwood run` in a new scratch workspace, and is judged by the calls that
+them. Each runs through `Agent.run` in a fresh scratch workspace, and is judged by the calls that
 were made, the files that were left and the answer. Every write is approved, even a wrong one.
 `exec` is offered, as it is to a user, but never approved.
 """
 
-import json
 import os
-import subprocess
-import sys
+import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from taskwood import Agent
 
 SETTINGS = ("TASKWOOD_", "OPENAI_", "PERPLEXITY_", "YANDEX_", "BRAVE_")
 WRITERS = ("write_file", "edit_file")
@@ -92,25 +92,18 @@ CASES = [
 ]
 
 
-def run(request: str, work: Path, home: Path) -> dict:
-    env = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+def refill(work: Path) -> None:
+    for path in work.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for name, text in FILES.items():
+        (work / name).parent.mkdir(exist_ok=True)
+        (work / name).write_text(text, encoding="utf-8")
 
-    def taskwood(*args: str) -> dict:
-        done = subprocess.run(
-            [str(Path(sys.executable).with_name("taskwood")), *args, "--json"],
-            cwd=work,
-            env=env | {"TASKWOOD_HOME": str(home), "TASKWOOD_MODEL": "local"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-        )
-        if not done.stdout.strip():
-            sys.exit(done.stderr)
-        return json.loads(done.stdout)
 
-    record = taskwood("run", request)
-    while approvable := [q for q in record["questions"] if q["tool"] in WRITERS]:
-        record = taskwood("answer", record["runId"], "--id", approvable[0]["id"], "yes")
+def carry_out(agent: Agent, request: str) -> dict:
+    record = agent.run(request).to_dict()
+    while writes := [q for q in record["questions"] if q["tool"] in WRITERS]:
+        record = agent.answer(record["runId"], "yes", question_id=writes[0]["id"]).to_dict()
     return record
 
 
@@ -132,13 +125,17 @@ def is_right(case: Case, record: dict, work: Path) -> bool:
 
 def main() -> None:
     marks: dict[str, list[bool]] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        for number, case in enumerate(CASES):
-            work = Path(scratch, str(number))
-            for name, text in FILES.items():
-                (work / name).parent.mkdir(parents=True, exist_ok=True)
-                (work / name).write_text(text, encoding="utf-8")
-            record = run(case.request, work, Path(scratch, "home"))
+    for name in [name for name in os.environ if name.startswith(SETTINGS)]:
+        del os.environ[name]
+    with (
+        tempfile.TemporaryDirectory() as home,
+        tempfile.TemporaryDirectory() as folder,
+        Agent(model="local", home=home, workspace=folder, model_timeout=600) as agent,
+    ):
+        work = Path(folder)
+        for case in CASES:
+            refill(work)
+            record = carry_out(agent, case.request)
             right = is_right(case, record, work)
             marks.setdefault(case.kind, []).append(right)
             print("right" if right else "WRONG", case.request, flush=True)

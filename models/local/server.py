@@ -31,7 +31,7 @@ class LocalModel:
     """`spec` is `local` for the trial model, or `local:REPO_OR_PATH`. Safe to share by threads."""
 
     def __init__(self, spec: str, home: Path) -> None:
-        self._source = spec.partition(":")[2].strip()
+        self._source = None if spec == "local" else spec.removeprefix("local:").strip()
         self._folder = home / "models"
         self._lock = threading.Lock()
         self._closing = threading.Event()

@@ -20,10 +20,10 @@ _REPO = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<wanted>.+))?", re.ASCI
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 
 
-def find_weights(source: str, folder: Path, closing: threading.Event) -> Path:
-    """An empty `source` means the trial model. Setting `closing` abandons a download."""
+def find_weights(source: str | None, folder: Path, closing: threading.Event) -> Path:
+    """No `source` means the trial model. Setting `closing` abandons a download."""
     try:
-        if not source:
+        if source is None:
             return _trial_model(folder, closing)
         path = Path(source).expanduser()
         if path.is_file():

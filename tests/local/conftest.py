@@ -76,4 +76,4 @@ def hub(monkeypatch):
 @pytest.fixture(scope="session")
 def trial_weights(tmp_path_factory):
     """The real trial model, downloaded once for all tests, in HOME/models."""
-    return find_weights("", tmp_path_factory.mktemp("home") / "models", threading.Event())
+    return find_weights(None, tmp_path_factory.mktemp("home") / "models", threading.Event())

@@ -70,7 +70,7 @@ def test_a_choice_that_cannot_be_made_is_explained(files, wanted, message):
         choose_files("acme/m", files, wanted)
 
 
-@pytest.mark.parametrize("source", ["gone.gguf", "models/gone.gguf", "/no/such/file", "a b", "."])
+@pytest.mark.parametrize("source", ["gone.gguf", "models/gone.gguf", "/no/such/file", "a b", ""])
 def test_a_missing_file_is_not_taken_for_a_repository(fetch, source):
     with pytest.raises(ConfigurationError, match="There is no model file"):
         fetch(source)
