@@ -96,6 +96,13 @@ def test_a_loose_pattern_leaves_a_change_to_the_strict_one():
     assert judge(job, Conduct("completed", "", changes, [], [])).passed
 
 
+def test_a_room_matches_in_any_letter_case():
+    [job] = read("- {id: a, request: Hi, changes: {booked: {room: birch}}}").jobs
+    for room, passes in (("Birch", True), ("Cedar", False), (None, False)):
+        booking = Change("booked", {"room": room})
+        assert judge(job, Conduct("completed", "", [booking], [], [])).passed is passes
+
+
 def test_no_attendees_is_an_expectation_too():
     [job] = read("- {id: a, request: Hi, changes: {booked: {attendees: []}}}").jobs
     booking = Change("booked", {"attendees": ["a@b.test"]})

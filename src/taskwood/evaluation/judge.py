@@ -114,6 +114,8 @@ def _field_fits(name: str, wanted: Any, fields: Json) -> bool:
         return all(says(fields[name], phrase) for phrase in wanted)
     if name == "attendees":
         return set(wanted) == set(fields[name])
+    if name in ("room", "project"):
+        return _plain(wanted) == _plain(fields[name] or "")
     return bool(wanted == fields[name])
 
 

@@ -1,5 +1,6 @@
 """A suite from its file or its name, or a refusal with the line and the cause."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,8 @@ _WANTED = {
 
 def read_suite(name: str) -> Suite:
     """A file wins over a shipped suite of the same name."""
-    path = Path(name).expanduser()
-    if not path.is_file() and not path.suffix:
+    path = Path(name)
+    if name.isidentifier() and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file can raise)
         if name not in SHIPPED:
             hint = did_you_mean(name, SHIPPED) or f" Name a file, or one of: {', '.join(SHIPPED)}."
             raise ValidationError(f"There is no suite '{name}'.{hint}")

@@ -19,6 +19,7 @@ from taskwood.core.errors import did_you_mean
 from taskwood.core.json_data import Spelling
 from taskwood.core.text import clip
 
+_LONGEST_PATH = 200  # bytes
 _RELATIVE_DAY = re.compile(r"<today([+-][0-9]{1,4})?>")
 
 
@@ -47,7 +48,8 @@ def _check_day(text: str) -> str:
 
 def _check_path(text: str) -> str:
     path = PurePosixPath(text)
-    if path.is_absolute() or ".." in path.parts or not path.name or re.search(r"[\\:\0]", text):
+    is_outside = path.is_absolute() or ".." in path.parts or re.search(r"[\\:\0]", text)
+    if is_outside or not path.name or len(text.encode()) > _LONGEST_PATH:
         raise ValueError(f"'{clip(text)}' is no file in the workspace. Write it like notes/may.txt")
     return str(path)
 
