@@ -24,13 +24,14 @@ def test_a_newcomer_with_no_key_gets_the_right_answer_five_times_of_five(tmp_pat
         done = subprocess.run(
             [program("taskwood"), "run", REQUEST],
             cwd=clone,
-            env=os.environ | {"TASKWOOD_HOME": str(home)},
+            # On two cores shared with other tests, reading the prompt can outlast the default.
+            env=os.environ | {"TASKWOOD_HOME": str(home), "TASKWOOD_MODEL_TIMEOUT": "600"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
             timeout=900,
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == 0, done.stdout + done.stderr
         assert all(path.name in done.stdout for path in (clone / "examples").iterdir()), done.stdout
         assert "trial model" in done.stderr
         assert ("Downloading model.safetensors" in done.stderr) == (attempt == 0)
