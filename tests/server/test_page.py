@@ -42,7 +42,7 @@ def test_a_request_a_question_an_edited_approval_and_a_reload(api, desk, visit):
     page.get_by_label("Request").fill("Book a meeting with Anna")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="Review the plan")).to_be_visible()
-    expect(row(page, "Step mail")).to_contain_text("asks first")
+    expect(row(page, "Step mail")).to_contain_text("may ask first")
     assert desk.events == []
     press(page, "Run the plan")
 
@@ -70,7 +70,7 @@ def test_a_request_a_question_an_edited_approval_and_a_reload(api, desk, visit):
 
 def test_markup_stays_text(api, desk, visit):
     look = step("a", "lookup", key=MARKUP) | {"title": MARKUP}
-    mail = step("b", "send", to="\u202eanna", text="{{tasks.a}}")
+    mail = step("b", "send", to=f"\u202eanna {MARKUP}", text="{{tasks.a}}")
     page = visit(api, api.start(look, mail, request=MARKUP))
     expect(page.get_by_role("article")).to_contain_text(f"value-of-{MARKUP}")
     expect(page.get_by_role("article")).to_contain_text("\\u202eanna")
@@ -107,14 +107,6 @@ def test_cancel_retry_and_a_call_in_doubt(api, desk, visit):
     press(page, "It happened")
     expect_status(page, "Completed")
     assert desk.sent == [ANNA]
-
-
-def test_an_answer_from_elsewhere_shows(api, desk, visit):
-    run = api.start(MAIL)
-    page = visit(api, run)
-    expect_status(page, "Waiting for you")
-    api.post(f"{run}/answers", json={"text": "yes"})
-    expect_status(page, "Completed")
 
 
 def test_a_bad_edit_is_explained_and_a_large_number_stays_exact(serving, desk, visit):
@@ -196,3 +188,24 @@ def test_the_timeline_lines_up_what_ran_in_parallel(serving, desk, visit):
     )
     assert max(a["left"], b["left"]) < min(a["right"], b["right"])
     assert max(a["right"], b["right"]) <= c["left"] + 1
+
+
+def test_the_timeline_cuts_a_long_wait_short(api, visit, monkeypatch):
+    run = api.start(step("a", "lookup", key="a"), step("mail", "send", "a", **ANNA))
+    api.when_it_is(run, "waiting")
+    monkeypatch.setattr("taskwood.graph.endings.now", lambda: "2100-01-01T00:00:00+00:00")
+    api.post(f"{run}/answers", json={"text": "no"})
+    page = visit(api, run)
+    expect_status(page, "Cancelled")
+    expect(row(page, "Step mail").locator(".cut")).to_be_visible()
+
+
+def test_it_catches_up_after_losing_the_network(api, visit):
+    run = api.start(MAIL)
+    page = visit(api, run)
+    expect_status(page, "Waiting for you")
+    page.context.set_offline(True)
+    expect(page.get_by_text("The server does not answer.")).to_be_visible()
+    api.post(f"{run}/answers", json={"text": "yes"})  # from another client
+    page.context.set_offline(False)
+    expect_status(page, "Completed")

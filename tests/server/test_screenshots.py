@@ -18,8 +18,8 @@ pytestmark = pytest.mark.slow
 
 REQUEST = "Find the members of project Alpha, book an hour with them tomorrow and invite them"
 SCREENS = {
-    "": {"viewport": {"width": 1280, "height": 860}},
-    "-dark": {"viewport": {"width": 1280, "height": 860}, "color_scheme": "dark"},
+    "": {"viewport": {"width": 1280, "height": 776}},
+    "-dark": {"viewport": {"width": 1280, "height": 776}, "color_scheme": "dark"},
     "-phone": {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "locale": "ru-RU"},
 }
 
@@ -102,15 +102,16 @@ def test_every_view_draws_on_every_screen(serving, desk, visit, tmp_path):
     views = {
         "page": ("/runs/alpha-meeting", ".question", None),
         "edit": ("/runs/alpha-meeting", ".editor", ".question button:nth-child(2)"),
-        "review": (planned, ".task-body .call-box", "li:last-child summary"),
-        "failed": (failed, ".output", "summary"),
-        "request": ("/", ".chip", None),
-        "inbox": ("/inbox", ".question", None),
+        "review": (planned, ".task-body .call-box", "summary:has-text('may ask')"),
+        "failed": (failed, ".output", "summary:has-text('report')"),
+        "request": ("/", ".chips li", None),
+        "inbox": ("/inbox", ".question a", None),
         "history": ("/history", ".runs td", None),
     }
     for suffix, screen in SCREENS.items():
+        page = visit(api, **screen)
         for name, (place, shown, clicked) in views.items():
-            page = visit(api, place, **screen)
+            page.goto(f"{api.base_url}/#{place.removeprefix('/api')}")
             if clicked:
                 page.locator(clicked).first.click()
             expect(page.locator(shown).first).to_be_visible()
@@ -118,4 +119,4 @@ def test_every_view_draws_on_every_screen(serving, desk, visit, tmp_path):
             page.screenshot(path=folder / f"{name}{suffix}.png")
             width = page.evaluate("() => document.documentElement.scrollWidth")
             assert width <= screen["viewport"]["width"], f"{name}{suffix} scrolls sideways"
-            page.close()
+        page.close()

@@ -1,7 +1,7 @@
 // Edits a call's arguments: a field for each, or all of them as JSON, to add or drop one.
 
 import { fill, h } from "./dom.js";
-import { asText, parse, pretty } from "./json.js";
+import { asText, parse } from "./json.js";
 import { t } from "./labels.js";
 
 export function argumentEditor(args, attempt) {
@@ -29,8 +29,8 @@ export function argumentEditor(args, attempt) {
 function field(name, value) {
   const isText = typeof value === "string";
   const input = h(isText ? "textarea" : "textarea.code", { spellcheck: "false" });
-  input.value = isText ? value : pretty(value);
-  input.rows = Math.min(asText(value).split("\n").length, 12);
+  input.value = asText(value);
+  input.rows = Math.min(input.value.split("\n").length, 12);
   const untouched = input.value; // not `value`: a textarea changes line endings
 
   function read() {

@@ -9,4 +9,9 @@ export function parse(text) {
 
 export const pretty = (value) => JSON.stringify(value, null, 2);
 
-export const asText = (value) => (typeof value === "string" ? value : pretty(value));
+/** A value as a person reads it: text as it is, and a short list or object on one line. */
+export function asText(value) {
+  if (typeof value === "string") return value;
+  const oneLine = pretty(value).replace(/(,?)\n */g, (_, comma) => comma && ", ");
+  return oneLine.length <= 80 ? oneLine : pretty(value);
+}

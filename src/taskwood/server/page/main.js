@@ -1,6 +1,6 @@
 // Shows the view that the address names.
 
-import { fill, h } from "./dom.js";
+import { fill, h, redraw } from "./dom.js";
 import { historyView } from "./history-view.js";
 import { inboxView } from "./inbox-view.js";
 import { language, t } from "./labels.js";
@@ -35,7 +35,8 @@ fill(document.body, skip, sidebar(), main, connection);
 onOverview(() => {
   const waiting = overview.questions?.length;
   document.title = waiting ? `(${waiting}) Taskwood` : "Taskwood";
-  fill(connection, overview.problem && `${overview.problem} ${t.reconnecting}`);
+  const { problem } = overview;
+  redraw(connection, problem, () => problem && `${problem} ${t.reconnecting}`);
 });
 addEventListener("hashchange", show);
 refreshOverview();

@@ -24,13 +24,15 @@ export function runView(id, signal) {
     about: ({ taskId }) => run.tasks.get(taskId)?.title,
     onAnswered: lookAgain,
   });
-  let [run, frame, tools] = [null, null, new Map()];
+  let run, knownStatus, frame;
+  let tools = new Map();
 
   const reconnect = followRun(id, {
     signal,
     onRefusal: (message) => fill(problem, message),
     onChange(record) {
-      run = record;
+      if (knownStatus && knownStatus !== record.status) refreshOverview();
+      [run, knownStatus] = [record, record.status];
       drawSoon();
     },
   });
