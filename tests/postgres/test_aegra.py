@@ -114,7 +114,7 @@ def test_twenty_pairs_of_simultaneous_answers_act_once_each(cluster):
 
 def test_a_run_outlives_a_restart_of_postgres(cluster):
     port, thread = cluster.ports[0], cluster.new_thread(cluster.ports[0])
-    steps = letter("restart@x.test", seconds=1), step("next", "lookup", ["send"], key="next")
+    steps = letter("restart@x.test", seconds=3), step("next", "lookup", ["send"], key="next")
     start = {"assistant_id": "taskwood", "input": {"plan": plan(*steps), "yes": True}}
     cluster.ok(port, "POST", f"{thread}/runs", start)
     until(lambda: letters_to(cluster, "restart@x.test"))
