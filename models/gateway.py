@@ -19,6 +19,7 @@ from taskwood.models.wire import Request
 logger = logging.getLogger("taskwood")
 
 DEFAULTS = Options()
+EMBEDDED_TIMEOUT = 600  # a busy laptop can take minutes just to read a prompt
 TRIAL_MAX_TOKENS = 1024  # a small model that starts repeating itself does not stop
 TRIAL_NOTICE = (
     "Using the small trial model: enough for a first simple request, and no more. For real work, "
@@ -165,6 +166,8 @@ class Models:
             return Line(ChatModel(choice.chat_model, choice.name), settings, in_text=in_text)
         if choice.is_embedded:
             provider = self._start(choice)
+            if "model_timeout" not in settings.model_fields_set:
+                settings = settings.model_copy(update={"model_timeout": EMBEDDED_TIMEOUT})
             if settings.tool_protocol == "auto":
                 in_text = not providers.template_takes_tools(provider)
         else:
