@@ -10,7 +10,6 @@ from taskwood.core.json_data import (
     MAX_NESTING,
     NOT_JSON,
     Spelling,
-    clip,
     decode,
     is_json_scalar,
     show,
@@ -18,6 +17,7 @@ from taskwood.core.json_data import (
     to_plain,
 )
 from taskwood.core.schemas import Shape
+from taskwood.core.text import clip
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError as SchemaViolation

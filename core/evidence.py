@@ -11,8 +11,11 @@ ERROR_LIMIT = 2_000
 def judge(claim: Outcome, calls: list[Call]) -> Outcome:
     """The executor's claim, overruled or filled in by the record of the task's calls."""
     if claim.status == "completed":
-        culprit = unmended_failure(calls)
-        return failure_of(culprit, calls) if culprit else claim
+        if culprit := unmended_failure(calls):
+            failure = failure_of(culprit, calls)
+            return replace(failure, status="failed") if culprit.state == "unknown" else failure
+        has_acted = any(call.changing and call.worked for call in calls)
+        return replace(claim, skipped=claim.skipped and not has_acted)
     failed = [call for call in calls if call.failed]
     if claim.status == "toolError" and failed:
         return replace(claim, metadata=claim.metadata | _what_was_tried(failed[-1], calls))
@@ -23,15 +26,18 @@ def judge(claim: Outcome, calls: list[Call]) -> Outcome:
 
 
 def unmended_failure(calls: list[Call]) -> Call | None:
-    """A failed change after which its tool never succeeded; or a failure, if nothing succeeded."""
+    """A failed change after which its tool never succeeded, a made-up tool after which none did,
+    or any failure if nothing worked."""
     succeeded_later: set[str] = set()
     for call in reversed(calls):
-        if call.worked:
+        if call.worked and call.was_made:  # a stored result mends nothing
             succeeded_later.add(call.tool)
+        elif call.state == "unknown" and not succeeded_later:
+            return call
         elif call.failed and call.changing and call.tool not in succeeded_later:
             return _as_made(call, calls)
     failed = [call for call in calls if call.failed]
-    return _as_made(failed[-1], calls) if failed and not succeeded_later else None
+    return _as_made(failed[-1], calls) if failed and not any(c.worked for c in calls) else None
 
 
 def failure_of(culprit: Call, calls: list[Call]) -> Outcome:

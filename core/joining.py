@@ -24,10 +24,12 @@ def join(state: RunState, parent: Task) -> Outcome:
     children = state.children(parent)
     statuses = {child.status for child in children}
     if statuses == {"completed"}:
-        outcome = Outcome("completed")
+        outcome = Outcome("completed", skipped=all(child.skipped for child in children))
     else:
         status: TaskStatus = "failed" if statuses & FAILURES else "cancelled"
-        outcome = Outcome(status, error=_shortfall(state, parent), final=True)
+        outcome = Outcome(
+            status, error=_shortfall(state, state.descendants(parent)), ended_by="rule"
+        )
     done = [child for child in children if _has_work_to_show(state, child)]
     shown = [child for child in done if not only_fed_another(state, child)] or done
     if len(shown) == 1 and outcome.status == "completed" and not shown[0].skipped:
@@ -42,21 +44,23 @@ def with_all_that_went_wrong(state: RunState, outcome: Outcome) -> Outcome:
     """The root's outcome as the final answer, which never leaves out a failure."""
     call = state.calls[outcome.call] if outcome.call else None
     answer = outcome.result or (call.result if call else "")
+    error = outcome.error or ""
+    if outcome.ended_by == "cancel":
+        earlier = _shortfall(state, (t for t in state.tasks.values() if t.ended_by != "cancel"))
+        error = f"{earlier}\n{error}".strip()
     additions = [
-        note
-        for task in state.tasks.values()
-        if task.status == "completed"
-        for note in state.failed_changes(task)
-        if note not in answer
+        state.describe_failed(change)
+        for change in state.calls.values()
+        if change.changing and change.failed and one_line(change.result, 300) not in error
     ]
+    additions = [note for note in dict.fromkeys(additions) if note not in answer]
     additions += [
         state.phrases.left_in_doubt.format(call=describe_call(call))
         for call in state.calls.values()
         if call.state in ("started", "abandoned")
     ]
-    if outcome.error:
-        is_list = outcome.error.startswith("- ")
-        additions.append(f"{state.phrases.not_done}\n{outcome.error}" if is_list else outcome.error)
+    if error:
+        additions.append(f"{state.phrases.not_done}\n{error}" if error.startswith("- ") else error)
     if not additions:
         return outcome
     notes = bounded(state, additions, len(additions), JOIN_LIMIT)
@@ -85,12 +89,8 @@ def _entry(title: str, result: str) -> str:
     return f"{title}:\n{result}\n" if "\n" in result else f"{title}: {result}"
 
 
-def _shortfall(state: RunState, parent: Task) -> str:
-    undone = [
-        task
-        for task in state.descendants(parent)
-        if task.status != "completed" and not state.was_opened(task)
-    ]
+def _shortfall(state: RunState, tasks: Iterable[Task]) -> str:
+    undone = [t for t in tasks if t.ended and t.status != "completed" and not state.was_opened(t)]
     causes = [task for task in undone if not task.skipped] or undone
     lines = (f"- {task.title} ({task.id}): {one_line(task.error or '', 600)}" for task in causes)
     text = bounded(state, lines, len(causes), RESULT_LIMIT)

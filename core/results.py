@@ -17,7 +17,7 @@ def scope_of(state: RunState, task: Task) -> Scope:
     return Scope(partial(_value_of, state), state.brief.inputs, task.item.element)
 
 
-def filled_in(state: RunState, task: Task, text: str, limit: int) -> str:
+def filled_in(state: RunState, task: Task, text: str, limit: int | None = None) -> str:
     """`text` with the references that lead somewhere replaced, and the others left as written."""
     scope = scope_of(state, task)
 

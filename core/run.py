@@ -24,15 +24,25 @@ CallState = Literal[
     "assumed",  # was in doubt, and the user said that it happened
     "abandoned",  # was in doubt, and the user said to make it again or to give up
     "replayed",  # not made: an equal call had succeeded
-    "rejected",  # not made: no such tool, bad arguments, or it had failed twice
+    "unknown",  # not made: there is no such tool
+    "rejected",  # not made: bad arguments, or it had failed twice
     "denied",  # not made: the policy or a guard forbids it
     "refused",  # not made: the user said no
+]
+EndedBy = Literal[
+    "itself",  # the only kind of failure that a model may look for a way around
+    "rule",  # the policy, a lost result, or the failure of another task
+    "refusal",  # not even `retry` runs it again
+    "outage",  # of the model, or a fault of ours: `execute` goes on where it was
+    "budget",  # the same, and no other task starts
+    "cancel",  # `retry` goes on where it was
 ]
 QuestionKind = Literal["input", "approval", "in_doubt"]
 Source = Literal["request", "plan", "skill", "heartbeat"]
 
 FAILURES = frozenset({"failed", "toolError", "researchFailed"})
 ENDINGS = FAILURES | {"completed", "cancelled"}
+PASSING_TROUBLE = ("outage", "budget")
 
 
 def now() -> str:
@@ -74,7 +84,6 @@ class Progress:
     created_at: str = field(default_factory=now)
     yes: bool = False
     error: str | None = None
-    can_go_on: bool = False  # it failed for an outage or a budget, so `execute` takes it up
     replans: int = 0
     seconds: float = 0.0  # while a process drove it; waiting does not count
     reflections: int = 0
@@ -104,10 +113,7 @@ class Outcome:
     call: str | None = None  # the call whose result is the task's, so that it is stored once
     error: str | None = None
     skipped: bool = False
-    refused: bool = False
-    final: bool = False  # no model may look for a way around it
-    interrupted: bool = False  # stopped from outside, so `retry` goes on where it was
-    halts: bool = False  # a budget is spent, so no other task starts
+    ended_by: EndedBy = "itself"
     research_query: str | None = None
     workflow_steps: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -144,6 +150,10 @@ class Task:
         return self.outcome is not None and self.outcome.skipped
 
     @property
+    def ended_by(self) -> EndedBy | None:
+        return self.outcome.ended_by if self.outcome else None
+
+    @property
     def error(self) -> str | None:
         return self.outcome.error if self.outcome else None
 
@@ -176,7 +186,7 @@ class Call:
 
     @property
     def failed(self) -> bool:
-        return self.state in ("failed", "rejected")
+        return self.state in ("failed", "unknown", "rejected")
 
 
 @dataclass

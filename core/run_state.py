@@ -94,14 +94,8 @@ class RunState:
     def result_call(self, task: Task) -> Call | None:
         return self.calls[task.outcome.call] if task.outcome and task.outcome.call else None
 
-    def failed_changes(self, task: Task) -> list[str]:
-        """A line for each call of the task that would have changed something, and failed."""
-        lines = (
-            self.phrases.failed_call.format(tool=call.tool, error=clip(call.result, 300))
-            for call in self.calls_of(task)
-            if call.changing and call.failed
-        )
-        return list(dict.fromkeys(lines))
+    def describe_failed(self, call: Call) -> str:
+        return self.phrases.failed_call.format(tool=call.tool, error=clip(call.result, 300))
 
     def result(self, task: Task) -> str | None:
         """The task's result as a reader gets it: with its failed changes, whatever the status."""
@@ -110,5 +104,6 @@ class RunState:
         own, call = task.outcome.result, self.result_call(task)
         if own is None and call is not None:
             own = call.result
-        notes = self.failed_changes(task)
+        failed = [call for call in self.calls_of(task) if call.changing and call.failed]
+        notes = list(dict.fromkeys(map(self.describe_failed, failed)))
         return "\n".join([own, *notes] if own else notes) if notes else own

@@ -41,7 +41,7 @@ def not_run_because_of(state: RunState, cause: Task) -> Outcome:
         "failed" if has_failed else "cancelled",
         error=phrase.format(id=cause_id),
         skipped=True,
-        final=True,
+        ended_by="rule",
         metadata={"cause": cause_id},
     )
 
@@ -56,7 +56,7 @@ def _barred_by_others(state: RunState, task: Task) -> Outcome | None:
             return not_run_because_of(state, source)
         if is_lost(state, source):
             error = state.phrases.unknown_result.format(id=source.id)
-            return Outcome("failed", error=error, final=True)
+            return Outcome("failed", error=error, ended_by="rule")
     return None
 
 

@@ -6,7 +6,7 @@ Nothing here is stored. After a crash, a new agenda finds its place from the jou
 import heapq
 from collections import defaultdict, deque
 
-from taskwood.core.run import FAILURES, Outcome, Task, now
+from taskwood.core.run import FAILURES, PASSING_TROUBLE, Outcome, Task, now
 from taskwood.graph.admission import admit, not_run_because_of
 from taskwood.graph.endings import end_task
 from taskwood.store.journal import Journal
@@ -40,7 +40,7 @@ class Agenda:
 
     def report(self, task: Task, outcome: Outcome | None) -> None:
         """Take a task back. With no outcome, it has asked a question or gained subtasks."""
-        if outcome and outcome.halts:
+        if outcome and outcome.ended_by == "budget":
             self._halt = self._journal.progress.error
             self._due.extend(self._asking.values())
             self._asking.clear()
@@ -49,10 +49,11 @@ class Agenda:
         else:
             self._end(task, outcome)
 
-    def notice_answers(self) -> None:
-        for task in list(self._asking.values()):
-            if not self._journal.open_questions(task):
-                self._due.append(self._asking.pop(task.id))
+    def notice_answers(self) -> bool:
+        """Whether any task can go on because of one."""
+        answered = [t for t in self._asking.values() if not self._journal.open_questions(t)]
+        self._due.extend(self._asking.pop(task.id) for task in answered)
+        return bool(answered)
 
     def _admit(self, task: Task) -> None:
         journal = self._journal
@@ -60,7 +61,7 @@ class Agenda:
             return
         if self._halt and not journal.is_parent(task):
             never_ran = task.started_at is None
-            stop = Outcome("failed", error=self._halt, skipped=never_ran, interrupted=True)
+            stop = Outcome("failed", error=self._halt, skipped=never_ran, ended_by="budget")
             self._end(task, stop)
             return
         if outcome := admit(journal, task):
@@ -106,11 +107,12 @@ class Agenda:
     def _recovers(self, task: Task, outcome: Outcome) -> bool:
         """Whether a model gets another try at a failure: the executor, then the replanner."""
         progress = self._journal.progress
-        if outcome.status not in FAILURES or outcome.interrupted or outcome.skipped:
+        is_cut_short = outcome.ended_by in PASSING_TROUBLE
+        if outcome.status not in FAILURES or is_cut_short or outcome.skipped:
             return False
         task.attempt += 1
         is_models_leaf = task.by_model and not self._journal.is_parent(task)
-        if outcome.final or not (is_models_leaf and self._may_recover):
+        if outcome.ended_by != "itself" or not (is_models_leaf and self._may_recover):
             return False
         if task.recovery is None and (task.item.tool or task.item.for_each is not None):
             task.recovery = "repair"

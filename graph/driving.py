@@ -21,6 +21,7 @@ from taskwood.tools.base import Caller
 Reach = Literal["plan", "step", "all"]
 
 POLL_SECONDS = 0.2
+SHARED_POLL_SECONDS = 1.0  # there a look costs round trips, and a worker holds many runs
 
 _hosted: WeakKeyDictionary[asyncio.AbstractEventLoop, Services] = WeakKeyDictionary()
 
@@ -43,10 +44,11 @@ class Drive:
         if not journal.cancel_requested:
             journal.progress.status = "in_progress"
             await journal.commit()
+            pause = SHARED_POLL_SECONDS if self.services.database.is_shared else POLL_SECONDS
             working = asyncio.ensure_future(work())
             try:
                 while not journal.cancel_requested:
-                    if (await asyncio.wait([working], timeout=POLL_SECONDS))[0]:
+                    if (await asyncio.wait([working], timeout=pause))[0]:
                         working.result()
                         break
                     await journal.refresh()
@@ -78,13 +80,15 @@ async def driving(runtime: Runtime[Any], run_id: str) -> AsyncIterator[Drive]:
     services = await services_of(runtime)
     left: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    async def forward_events() -> None:
-        events = follow(services.runs, run_id, driver=lambda: None if left.done() else left)
+    async def forward_events(changed: asyncio.Event) -> None:
+        events = follow(
+            services.runs, run_id, driver=lambda: None if left.done() else left, changed=changed
+        )
         async for event in events:
             runtime.stream_writer(event)
 
     async with Journal.hold(services.database, run_id, patience=math.inf) as journal:
-        forwarding = asyncio.ensure_future(forward_events())
+        forwarding = asyncio.ensure_future(forward_events(journal.changed))
         try:
             yield Drive(services, journal)
         finally:

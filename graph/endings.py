@@ -1,12 +1,14 @@
-"""How tasks and runs end, and how `retry` opens them again."""
+"""How tasks and runs end, and how they are opened again."""
 
 from dataclasses import replace
 
 from taskwood.core.joining import join, with_all_that_went_wrong
 from taskwood.core.plan import ROOT
-from taskwood.core.run import Outcome, RunStatus, Task, now
+from taskwood.core.run import PASSING_TROUBLE, Outcome, Task, now
 from taskwood.nodes.job import log_step
 from taskwood.store.journal import Journal
+
+BAD_REQUEST = (400, 413, 422)  # the endpoint would refuse the same turns again
 
 
 def end_task(journal: Journal, task: Task, outcome: Outcome) -> None:
@@ -19,18 +21,15 @@ def end_task(journal: Journal, task: Task, outcome: Outcome) -> None:
     log_step(journal, task, "ended", status=task.status, skipped=task.skipped, error=task.error)
 
 
-def conclude(journal: Journal, *, work_is_left: bool = False) -> None:
+def conclude(journal: Journal, *, can_move: bool = False) -> None:
     """Give the run the status in which its driver leaves it."""
     progress, root = journal.progress, journal.root
-    asking = [task for task in journal.tasks.values() if task.status == "needUserInput"]
-    status: RunStatus = "pending"
     if root.status in ("completed", "cancelled"):
-        status = root.status
+        progress.status = root.status
     elif root.ended:
-        status = "failed"
-    elif asking and not work_is_left and all(map(journal.open_questions, asking)):
-        status = "waiting"
-    progress.status = status
+        progress.status = "failed"
+    else:
+        progress.status = "pending" if can_move else "waiting"
     if root.ended:
         progress.error = progress.error or (root.error and root.error.removeprefix("- "))
     for task in journal.tasks.values():
@@ -41,43 +40,47 @@ def conclude(journal: Journal, *, work_is_left: bool = False) -> None:
 
 def cancel(journal: Journal) -> None:
     """End every task that has not ended. A change that was in flight stays in doubt."""
-    if not journal.root.ended:
-        reason = journal.phrases.cancelled
-        stop = Outcome("cancelled", error=reason, interrupted=True)
-        for task in reversed(journal.tasks.values()):  # children before their parents
-            if not task.ended:
-                done = join(journal, task).result if journal.is_parent(task) else None
-                end_task(journal, task, replace(stop, result=done, skipped=not task.started_at))
-        journal.progress.error, journal.progress.can_go_on = reason, False
+    stop = Outcome("cancelled", error=journal.phrases.cancelled, ended_by="cancel")
+    for task in reversed(journal.tasks.values()):  # children before their parents
+        if not task.ended:
+            done = join(journal, task).result if journal.is_parent(task) else None
+            end_task(journal, task, replace(stop, result=done, skipped=not task.started_at))
     conclude(journal)
 
 
-def reopen(journal: Journal) -> bool:
-    """Make pending again what failed or was cut short, and what was not run because of it.
+def reopen(journal: Journal, *, failures_too: bool) -> bool:
+    """Make pending again what an outage or a budget cut short, and all that followed from it.
 
-    False if there is no such task: what the user refused stays refused.
+    With `failures_too`, also what failed or was cancelled, but never what the user refused.
+    False if there is no such task.
     """
-    undone = [
-        task
-        for task in journal.tasks.values()
-        if task.outcome and task.status != "completed" and not task.outcome.refused
-    ]
-    if not any(_is_worth_another_try(journal, task) for task in undone):
+    undone = [task for task in journal.tasks.values() if task.ended and task.status != "completed"]
+    causes = [task for task in undone if not _follows_from_others(journal, task)]
+    if failures_too:
+        causes = [task for task in causes if task.ended_by != "refusal"]
+    else:
+        causes = [task for task in causes if task.ended_by in PASSING_TROUBLE]
+    if not causes:
         return False
-    for task in undone:
-        assert task.outcome is not None
-        if not task.outcome.interrupted:
-            task.retried_at = task.attempt
-            if not journal.is_parent(task):
-                task.recovery = task.failure = None
+    if failures_too:
+        for task in undone:
+            _prepare_for_retry(journal, task)
+    for task in [*causes, *(task for task in undone if _follows_from_others(journal, task))]:
         task.status, task.outcome, task.completed_at = "pending", None, None
         journal.save(task)
-    progress = journal.progress
-    progress.status, progress.error, progress.can_go_on = "pending", None, False
+    journal.progress.status, journal.progress.error = "pending", None
     return True
 
 
-def _is_worth_another_try(journal: Journal, task: Task) -> bool:
+def _follows_from_others(journal: Journal, task: Task) -> bool:
+    return task.ended_by == "rule" and (task.skipped or journal.was_opened(task))
+
+
+def _prepare_for_retry(journal: Journal, task: Task) -> None:
     assert task.outcome is not None
-    follows_from_others = task.skipped or journal.was_opened(task)
-    return task.outcome.interrupted or not follows_from_others
+    if task.ended_by == "outage" and task.outcome.metadata.get("statusCode") in BAD_REQUEST:
+        task.attempt += 1
+    elif task.ended_by in ("itself", "rule"):
+        task.retried_at = task.attempt
+        if not journal.is_parent(task):
+            task.recovery = task.failure = None

@@ -13,8 +13,8 @@ from typing import Any
 
 from langgraph.pregel import Pregel
 
-from taskwood.core.errors import BudgetError, BusyError, StoreError, TaskwoodError
-from taskwood.core.run import Outcome, Task, now
+from taskwood.core.errors import ApiError, BudgetError, BusyError, StoreError, TaskwoodError
+from taskwood.core.run import EndedBy, Outcome, Task, now
 from taskwood.graph.agenda import Agenda
 from taskwood.graph.checkpoints import Checkpoints, thread_of
 from taskwood.graph.driving import Drive
@@ -63,7 +63,7 @@ class Scheduler:
             for future in (answers, *self._running):
                 future.cancel()
             await asyncio.gather(answers, *self._running, return_exceptions=True)
-        conclude(journal, work_is_left=work_is_left)
+        conclude(journal, can_move=work_is_left or agenda.notice_answers())
 
     def _is_within_reach(self, job: Job) -> bool:
         if self._drive.reach != "step" or way_of(job) == "aggregator":
@@ -96,20 +96,29 @@ class Scheduler:
 
 async def contained(job: Job, work: Awaitable[Outcome | None]) -> Outcome | None:
     """One task's trouble fails that task, and no other. Only the store's stops the run."""
-    progress, recovered_from = job.journal.progress, job.task.failure
     try:
         return await work
     except (StoreError, BusyError):
         raise
-    except TaskwoodError as error:  # the endpoint, a setting or a budget: not the task's fault
-        halts = isinstance(error, BudgetError)
-        if halts or not recovered_from:
-            progress.error = str(error) if halts else progress.error or str(error)
-            progress.can_go_on = True
-        outcome = recovered_from or Outcome("failed", error=str(error), interrupted=True)
-        return replace(outcome, final=True, halts=halts)
+    except BudgetError as error:
+        job.journal.progress.error = str(error)
+        return _cut_short(job, str(error), "budget")
+    except TaskwoodError as error:  # the endpoint or a setting: not the task's fault
+        has_acted = any(call.attempt == job.task.attempt for call in job.journal.calls_of(job.task))
+        if job.task.failure and not has_acted:
+            return replace(job.task.failure, ended_by="rule")  # no recovery, so the failure stands
+        outcome = _cut_short(job, str(error), "outage")
+        if isinstance(error, ApiError) and error.status_code:
+            outcome.metadata["statusCode"] = error.status_code
+        return outcome
     except Exception as error:
         logger.debug("Task '%s' met a fault in Taskwood.", job.task.id, exc_info=True)
         cause = job.toolbox.redact(f"{type(error).__name__}: {error}")
         message = f"A fault in Taskwood ({cause}). Run again with --verbose, and please report it."
-        return Outcome("failed", error=message, final=True, interrupted=True)
+        return _cut_short(job, message, "outage")
+
+
+def _cut_short(job: Job, error: str, ended_by: EndedBy) -> Outcome:
+    if job.task.failure:
+        error += f" The task was recovering from: {job.task.failure.error}"
+    return Outcome("failed", error=error, ended_by=ended_by)

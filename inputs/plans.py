@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from taskwood.core.errors import ValidationError
 from taskwood.core.json_data import Spelling, to_plain
 from taskwood.core.plan import Plan
 from taskwood.core.plan_reading import plan_to_data, read_plan
@@ -19,7 +20,12 @@ def write_plan_file(plan: Plan, path: Path) -> None:
     """JSON if the name ends in `.json` or `.jsonc`, and otherwise YAML."""
     data = plan_to_data(plan)
     is_json = path.suffix.lower() in (".json", ".jsonc")
-    write_atomically(path, _as_json(data) if is_json else _as_yaml(data))
+    try:
+        write_atomically(path, _as_json(data) if is_json else _as_yaml(data))
+    except OSError as error:
+        raise ValidationError(
+            f"{path} cannot be written: {error.strerror}. Name a file in a folder that exists."
+        ) from None
 
 
 def _as_json(data: dict[str, Any]) -> str:

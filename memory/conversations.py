@@ -64,8 +64,8 @@ class Conversations:
     async def turn(self, name: str) -> AsyncIterator[None]:
         """Waits until no other thread or process is in mid-turn, so each sees the one before."""
         lock = f"conversation:{check_name(name)}"
-        async with holding(self._database, lock, TURN_PATIENCE_SECONDS) as is_ours:
-            if not is_ours:
+        async with holding(self._database, lock, TURN_PATIENCE_SECONDS) as held:
+            if not held:
                 raise BusyError(
                     f"The conversation '{name}' has long been in the middle of another turn. "
                     "Wait for that to end, or use another conversation."

@@ -6,7 +6,7 @@ from taskwood.core.arguments import fit_arguments
 from taskwood.core.errors import ValidationError
 from taskwood.models.messages import Message, ToolSpec
 from taskwood.nodes.job import Job
-from taskwood.nodes.prompting import as_data, given_tasks
+from taskwood.nodes.prompting import as_data, given_tasks, quoted_values
 from taskwood.nodes.transcript import Entry, turns
 from taskwood.tools.base import Tool
 from taskwood.tools.signatures import signature
@@ -59,7 +59,8 @@ def use_aid(job: Job, name: str, args: dict[str, Any]) -> str:
         args = fit_arguments(args, READ_RESULT.schema)
     except ValidationError as error:
         return str(error)
-    results = {task.id: job.journal.result(task) or "" for task in given_tasks(job)}
+    results = quoted_values(job)
+    results |= {task.id: job.journal.result(task) or "" for task in given_tasks(job)}
     results |= {call.id: call.result for call in job.journal.calls_of(job.task)}
     if args["source"] not in results:
         return f"No such source. You can read: {', '.join(results)}."

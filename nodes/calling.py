@@ -47,9 +47,11 @@ def stopped_by(job: Job, call: Call) -> Outcome | None:
     """The end of the task, if the call was forbidden. Nothing may work around that."""
     if call.state == "refused":
         error = job.journal.phrases.refused.format(tool=call.tool)
-        return Outcome("cancelled", error=error, refused=True, final=True)
+        return Outcome("cancelled", error=error, ended_by="refusal")
     if call.state == "denied":
-        return Outcome("failed", error=call.result, final=True, metadata={"toolUsed": call.tool})
+        return Outcome(
+            "failed", error=call.result, ended_by="rule", metadata={"toolUsed": call.tool}
+        )
     return None
 
 
@@ -67,10 +69,12 @@ async def _begin(job: Job, call_id: str, wish: Wish) -> Call | None:
         return await _store(job, call, "refused")
     try:
         tool = job.toolbox.get(wish.tool)
-        call = replace(call, tool=tool.name, changing=not tool.read_only)
-        call.is_research = tool.is_research
-        if await job.toolbox.policy(tool) == "deny":
-            return await _store(job, call, "denied", f"The policy denies the tool '{tool.name}'.")
+    except ValidationError as error:
+        return await _store(job, call, "unknown", str(error))
+    call = replace(call, tool=tool.name, changing=not tool.read_only, is_research=tool.is_research)
+    if await job.toolbox.policy(tool) == "deny":
+        return await _store(job, call, "denied", f"The policy denies the tool '{tool.name}'.")
+    try:
         call.args = wish.arguments(tool)
     except ValidationError as error:
         return await _store(job, call, "rejected", str(error))
@@ -144,7 +148,7 @@ async def _repeat(job: Job, call_id: str, abandoned: Call) -> Call:
     try:
         tool = job.toolbox.get(call.tool)
     except ValidationError as error:
-        return await _store(job, call, "rejected", str(error))
+        return await _store(job, call, "unknown", str(error))
     return await _make(job, tool, call)
 
 
@@ -178,11 +182,10 @@ def _reason_to_insist(job: Job, call: Call, history: list[Call]) -> str:
     """Why the user is asked whatever the policy and --yes say; empty if there is no such reason."""
     if not call.changing:
         return ""
-    if any(
-        _is_from_before(job, done) or done.edited or done.args == call.args
-        for done in history
-        if done.worked and done.tool == call.tool
-    ):
+    same_tool = [done for done in history if done.tool == call.tool]
+    if any(done.edited and done.args != call.args for done in same_tool):
+        return job.journal.phrases.edited_before.format(tool=call.tool)
+    if any(_is_from_before(job, d) or d.args == call.args for d in same_tool if d.worked):
         return job.journal.phrases.called_before.format(tool=call.tool)
     return job.journal.phrases.after_failure if job.task.cautious else ""
 

@@ -1,5 +1,7 @@
 """A direct step: one call of one tool, and no model."""
 
+from typing import Any
+
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
@@ -9,27 +11,26 @@ from taskwood.core.results import scope_of
 from taskwood.core.run import Outcome
 from taskwood.nodes.calling import Wish, perform, stopped_by
 from taskwood.nodes.job import Job, Step, TaskState, end_with
+from taskwood.tools.base import Tool
 
 
 async def direct(state: TaskState, runtime: Runtime[Job]) -> Step:
     job = runtime.context
-    item, scope = job.task.item, scope_of(job.journal, job.task)
+    journal, item = job.journal, job.task.item
+
+    def arguments(tool: Tool) -> dict[str, Any]:
+        edited = [c for c in journal.calls_of(job.task) if c.edited and c.tool == tool.name]
+        if edited:  # `retry` makes the call as the user last wanted it
+            return edited[-1].args
+        scope = scope_of(journal, job.task)
+        return resolve_arguments(item.args, tool.schema, scope, tool.shell_argument)
+
     assert item.tool is not None
-    wish = Wish(
-        turn=0,
-        index=0,
-        tool=item.tool,
-        written_args=item.args,
-        arguments=lambda tool: resolve_arguments(
-            item.args, tool.schema, scope, tool.shell_argument
-        ),
-    )
-    call = await perform(job, wish)
+    call = await perform(job, Wish(0, 0, item.tool, item.args, arguments))
     if call is None:
         return Command(goto="human")
     if call.worked:
         return end_with(Outcome("completed", call=call.id))
-    is_reachable = any(tool.name == call.tool for tool in job.toolbox.tools)
-    if call.state == "rejected" and is_reachable:  # so the fault is in its arguments
+    if call.state == "rejected":
         return end_with(Outcome("failed", error=call.result))
-    return end_with(stopped_by(job, call) or failure_of(call, job.journal.calls_of(job.task)))
+    return end_with(stopped_by(job, call) or failure_of(call, journal.calls_of(job.task)))

@@ -1,29 +1,20 @@
 """One turn of a model that works on one task. `act` makes the calls that it asks for."""
 
 from dataclasses import replace
-from typing import Any
 
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from taskwood.core.evidence import failure_of, judge, unmended_failure
-from taskwood.core.run import Outcome, TaskStatus
-from taskwood.core.text import as_json
+from taskwood.core.run import Outcome
 from taskwood.models.messages import Message
-from taskwood.models.replies import find_json
 from taskwood.nodes.aids import tools_for
+from taskwood.nodes.claims import read_claim
 from taskwood.nodes.job import Job, Step, TaskState, end_with
 from taskwood.nodes.prompting import PROMPTS, situation
 from taskwood.nodes.transcript import Entry, messages_of, said, told, turns
 
 SAME_TURNS = 4  # in a row, and the model is taken to be looping
-STATUSES: tuple[TaskStatus, ...] = (
-    "completed",
-    "needUserInput",
-    "researchFailed",
-    "toolError",
-    "failed",
-)
 CUT_OFF = "Your reply was cut off, so nothing in it was done. Try again, more briefly."
 EMPTY = "Your reply held no call, no result and no question. Go on with the task."
 
@@ -31,7 +22,8 @@ EMPTY = "Your reply held no call, no result and no question. Go on with the task
 async def executor(state: TaskState, runtime: Runtime[Job]) -> Step:
     job, transcript = runtime.context, state.get("transcript", [])
     limit = job.services.settings.max_iterations
-    if len(turns(transcript)) >= limit:
+    questions = sum("answers" in entry for entry in transcript)  # these turns are not counted
+    if len(turns(transcript)) - questions >= limit:
         return _give_up(job, f"No result after {limit} turns (TASKWOOD_MAX_ITERATIONS).")
 
     messages = opening(job) + messages_of(job, transcript)
@@ -54,31 +46,6 @@ async def executor(state: TaskState, runtime: Runtime[Job]) -> Step:
 
 def opening(job: Job) -> list[Message]:
     return [Message("system", PROMPTS["executor"]), Message("user", situation(job))]
-
-
-def read_claim(text: str) -> Outcome | None:
-    """How the model says that the task ended. A question to the user is the `result`."""
-    found = find_json(text, ["status"])
-    fields = {_plain(key): value for key, value in found.items()} if isinstance(found, dict) else {}
-    status = next((s for s in STATUSES if _plain(s) == _plain(str(fields.get("status")))), None)
-    if status is None:
-        return Outcome("completed", result=text.strip()) if text.strip() else None
-    result, error = _text(fields.get("result")), _text(fields.get("error"))
-    if status == "needUserInput":
-        question = _text(fields.get("userquestion") or fields.get("question")) or result
-        return Outcome(status, result=question) if question else None
-    steps, metadata = fields.get("workflowsteps"), fields.get("metadata")
-    claim = Outcome(
-        status,
-        workflow_steps=[_text(step) for step in steps] if isinstance(steps, list) else [],
-        metadata=metadata if isinstance(metadata, dict) else {},
-    )
-    if status == "completed":
-        return replace(claim, result=result, skipped=fields.get("skipped") in (True, "true"))
-    query = _text(fields.get("researchquery")) or None
-    return replace(
-        claim, error=error or result or "The model gave no reason.", research_query=query
-    )
 
 
 def _with_the_tools_own_result(job: Job, outcome: Outcome) -> Outcome:
@@ -105,13 +72,3 @@ def _give_up(job: Job, reason: str) -> Step:
         failure = failure_of(culprit, calls)
         return end_with(replace(failure, error=f"{reason} {failure.error}"))
     return end_with(Outcome("failed", error=reason))
-
-
-def _plain(name: str) -> str:
-    return "".join(filter(str.isalpha, name)).lower()
-
-
-def _text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value.strip() if isinstance(value, str) else as_json(value)

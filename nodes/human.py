@@ -20,6 +20,7 @@ async def human(state: TaskState, runtime: Runtime[Job]) -> Step:
         interrupt({"questions": [question_record(question) for question in questions]})
     if question := job.question_about(subject):
         answer = told(f"It is {local_time(now())}. The user answers: {question.answer}")
+        answer["answers"] = question.id
         return Command(
             update={"transcript": [*transcript, answer], "asking": None}, goto="executor"
         )

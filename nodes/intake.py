@@ -27,6 +27,13 @@ from taskwood.nodes.services import Services
 
 RUN_ID = re.compile(r"\w[\w.:@-]{0,127}")
 TITLE_LIMIT = 120
+KINDS: dict[str, tuple[tuple[type, ...], str]] = {
+    "skill": ((str,), "text"),
+    "inputs": ((dict,), "a dict"),
+    "run_id": ((str,), "text"),
+    "conversation": ((str,), "text"),
+    "temperature": ((int, float), "a number"),
+}
 
 
 @dataclass(frozen=True)
@@ -118,12 +125,13 @@ def title_of(state: RunState, task: Task, written: str) -> str:
 def _check_shape(order: Order) -> None:
     if order.request is not None and not isinstance(order.request, str):
         raise ValidationError("A request is text. Pass a plan as `plan`.")
+    for name, (kinds, described) in KINDS.items():
+        if (value := getattr(order, name)) is not None and not isinstance(value, kinds):
+            raise ValidationError(f"`{name}` must be {described}, not {type(value).__name__}.")
     if order.plan is not None and order.skill is not None:
         raise ValidationError("Give a plan or a skill, not both.")
     if order.plan is None and order.skill is None and not (order.request or "").strip():
         raise ValidationError("Nothing to do: give a request in words, a plan or a skill.")
-    if not isinstance(order.inputs, dict):
-        raise ValidationError("`inputs` must map names to values.")
     if order.run_id is not None and not RUN_ID.fullmatch(order.run_id):
         raise ValidationError(
             f"{order.run_id[:200]!r} is no run id. Use up to 128 letters, digits and . _ - : @"
@@ -173,5 +181,10 @@ async def _is_repeat(services: Services, run_id: str, fingerprint: str) -> bool:
         raise ValidationError(
             f"Run {run_id} exists, with a different request, plan or inputs. Choose another id, "
             f"or go on with it: taskwood execute {run_id}"
+        )
+    if brief.workspace != str(services.settings.workspace) and not services.database.is_shared:
+        raise ValidationError(
+            f"Run {run_id} belongs to {brief.workspace}. Choose another id, "
+            f"or go on with it there: taskwood execute {run_id}"
         )
     return True

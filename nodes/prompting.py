@@ -7,6 +7,7 @@ from tzlocal import get_localzone
 
 from taskwood.core.evidence import describe_call
 from taskwood.core.joining import bounded
+from taskwood.core.reference_syntax import Reference, references_in, substitute
 from taskwood.core.results import filled_in
 from taskwood.core.run import Task, now
 from taskwood.core.text import clip, one_line
@@ -89,12 +90,41 @@ def situation(job: Job) -> str:
         ("Results that you are given", bounded(journal, reports, len(given), 2 * RESULTS_LIMIT)),
         ("Your task is part of", " > ".join(reversed(parents))),
         ("Your task", _assignment(job)),
+        ("What the user has answered", _earlier_answers(job)),
         ("Calls already made for it (never repeat one that worked)", _earlier_calls(job)),
         ("Why it failed", as_data("error", task.failure.error or "") if task.failure else None),
     )
 
 
+def quoted_values(job: Job) -> dict[str, str]:
+    """What the references in the task's own words lead to, by each reference's path."""
+    written = _written_assignment(job)
+    return {
+        _source(ref): filled_in(job.journal, job.task, ref.text) for ref in references_in(written)
+    }
+
+
 def _assignment(job: Job) -> str:
+    """A name or an address stands in its place. Whatever could hold a sentence is marked."""
+    values = quoted_values(job)
+
+    def shown(reference: Reference) -> str:
+        value = values[_source(reference)]
+        if (
+            len(value) <= 80
+            and len(value.split()) <= 5
+            and value.isprintable()
+            and "<" not in value
+        ):
+            return value
+        if reference.source == "tasks" and not reference.path:
+            return f'the data "{reference.task}" above'
+        return as_data(_source(reference), value, share_of(len(values)))
+
+    return substitute(_written_assignment(job), shown)
+
+
+def _written_assignment(job: Job) -> str:
     item = job.task.item
     lines = [item.title, item.description]
     if item.when is not None:
@@ -103,13 +133,30 @@ def _assignment(job: Job) -> str:
         lines.append(f"For each of: {item.for_each}")
     if item.tool:
         lines.append(f"It was planned as a call of {item.tool} with {clip(str(item.args), PAGE)}")
-    return filled_in(job.journal, job.task, "\n".join(filter(None, lines)), limit=1_000)
+    return "\n".join(filter(None, lines))
+
+
+def _source(reference: Reference) -> str:
+    return reference.text.strip("{} ").replace('"', "'")
+
+
+def _earlier_answers(job: Job) -> str:
+    """Those of this attempt are among its turns."""
+    journal, this_attempt = job.journal, f"{job.task.attempt}."
+    return "\n".join(
+        f"- {question.text} {question.answer}"
+        for task in journal.lineage(job.task)
+        for question in journal.questions_of(task)
+        if question.kind == "input" and question.answer
+        if task is not job.task or not question.subject.startswith(this_attempt)
+    )
 
 
 def _earlier_calls(job: Job) -> str:
     task = job.task
     lines = [
-        f"{describe_call(call)} {call.state}: {one_line(call.result, 500)}"
+        f"{describe_call(call)}{' as the user edited it' * call.edited} {call.state}: "
+        f"{one_line(call.result, 500)}"
         for call in calls_so_far(job)
         if (call.task_id, call.attempt) != (task.id, task.attempt)
     ]

@@ -1,7 +1,8 @@
 """The executor's turns as they are checkpointed, and as the model reads them.
 
-An entry is {"told": text}, or {"said": text, "calls": [...], "extra": {...}}. A call gains
-"made" (the id of its call in the journal, which holds the result) or "reply" (text of our own).
+An entry is {"told": text}, with "answers" if it is the user's answer to that question, or
+{"said": text, "calls": [...], "extra": {...}}. A call gains "made" (the id of its call in the
+journal, which holds the result) or "reply" (text of our own).
 """
 
 from dataclasses import asdict

@@ -12,6 +12,7 @@ from taskwood.core.run import Brief, Progress, Question, Task
 from taskwood.core.run_state import Entry, RunState
 from taskwood.store import rows
 from taskwood.store.database import Database, Lock, Unconfirmed
+from taskwood.store.locks import holding
 from taskwood.store.runs import lock_name, read_brief, read_entries, read_progress
 
 # `status` takes the lock for an instant to see whether it is free, so one try is not enough.
@@ -43,6 +44,7 @@ class Journal(RunState):
         super().__init__(progress, brief)
         self.cancel_requested = False
         self.news = asyncio.Event()  # set when an answer arrives from outside
+        self.changed = asyncio.Event()  # set when a commit or an answer has changed the store
         self._database = database
         self._lock = lock
         self._epoch = 0  # a driver whose epoch has passed can write nothing
@@ -87,6 +89,7 @@ class Journal(RunState):
             if question.state == "answered" and self.questions[question.id].state == "open":
                 self.put(question)
                 self.news.set()
+                self.changed.set()
 
     async def _commit(self) -> None:
         async with self._writing:
@@ -104,6 +107,7 @@ class Journal(RunState):
                 self._brief_is_unsaved |= batch.brief is not None
                 raise
             self._saved_progress = batch.progress
+            self.changed.set()
 
     def _batch(self, unsaved: dict[tuple[str, str], Entry]) -> _Batch:
         """A copy as text: the entries go on changing while another thread writes it."""
@@ -190,8 +194,9 @@ class Journal(RunState):
         cls, database: Database, run_id: str, *, patience: float = LOCK_PATIENCE_SECONDS
     ) -> AsyncIterator["Journal"]:
         """Be the run's one driver. Whatever was saved is committed on the way out."""
-        lock = await _acquire(database, run_id, patience)
-        try:
+        async with holding(database, lock_name(run_id), patience) as lock:
+            if lock is None:
+                raise busy(run_id)
             journal = await database.run(cls._load, database, lock, run_id)
             try:
                 yield journal
@@ -199,8 +204,6 @@ class Journal(RunState):
                 if journal.progress.status == "in_progress":
                     journal.progress.status = "pending"
                 await journal.commit()
-        finally:
-            await asyncio.shield(database.run(lock.release))
 
 
 def busy(run_id: str) -> BusyError:
@@ -208,20 +211,3 @@ def busy(run_id: str) -> BusyError:
         f"Another process is driving run {run_id}. Wait for it, watch it with "
         f"`taskwood status {run_id}`, or stop it with `taskwood cancel {run_id}`."
     )
-
-
-async def _acquire(database: Database, run_id: str, patience: float) -> Lock:
-    deadline = time.monotonic() + patience
-    while True:
-        attempt = asyncio.ensure_future(database.run(database.try_lock, lock_name(run_id)))
-        try:
-            lock = await asyncio.shield(attempt)
-        except asyncio.CancelledError:
-            if lock := await attempt:
-                await database.run(lock.release)
-            raise
-        if lock is not None:
-            return lock
-        if time.monotonic() > deadline:
-            raise busy(run_id)
-        await asyncio.sleep(0.05)

@@ -11,13 +11,13 @@ POLL_SECONDS = 0.02
 
 
 @asynccontextmanager
-async def holding(database: Database, name: str, patience: float = 0) -> AsyncIterator[bool]:
-    """Gives False if the lock did not come free in `patience` seconds."""
+async def holding(database: Database, name: str, patience: float = 0) -> AsyncIterator[Lock | None]:
+    """Gives None if the lock did not come free in `patience` seconds."""
     deadline = time.monotonic() + patience
     while (lock := await _attempt(database, name)) is None and time.monotonic() < deadline:
         await asyncio.sleep(POLL_SECONDS)
     try:
-        yield lock is not None
+        yield lock
     finally:
         if lock is not None:
             await asyncio.shield(database.run(lock.release))

@@ -129,7 +129,11 @@ class Toolbox:
             result = await self._call_in_time(tool, args, caller)
         except (Denied, NoReply) as error:
             raise type(error)(self._clean(str(error))) from None
-        except Exception as error:
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise NoReply(f"'{tool.name}' was cancelled from within.") from None
+        except (Exception, SystemExit) as error:
             result = ToolResult(describe(error), is_error=True)
         return replace(result, text=self._clean(result.text))
 

@@ -57,6 +57,7 @@ def test_a_pause_prints_the_command_that_answers_it(work):
 def test_a_lone_word_answers_the_current_plan_but_a_lone_run_id_does_not():
     run = taskwood("run", *BACKUP, "--json").expect(WAITING)
     assert "answer is missing" in taskwood("answer", run.id).expect(BAD_INPUT).err
+    assert "answer is missing" in taskwood("answer", "a" + run.id).expect(BAD_INPUT).err
     assert "yes or no" in taskwood("answer", "perhaps").expect(WAITING).err
     assert "refused" in taskwood("answer", "no").expect(FAILED).out
 
@@ -80,6 +81,7 @@ def test_a_models_plan_can_be_saved_and_run_again_with_no_model(model):
     taskwood("plan", "Read my notes", "--output", "saved.yaml").expect(COMPLETED)
     assert taskwood("run", "--plan", "saved.yaml").expect(COMPLETED).out == "Meet on Monday!\n"
     assert len(model.calls) == 1
+    assert "x.yaml" in taskwood("plan", "Read", "-o", "notes.txt/x.yaml").expect(BAD_INPUT).err
 
 
 def test_a_tools_text_cannot_steer_the_screen(work):

@@ -46,6 +46,28 @@ def test_only_the_edited_call_is_made(desk, start):
     assert desk.sent == [PETR]
 
 
+def test_an_edit_outlives_the_failure_of_the_edited_call(desk):
+    desk.broken = {PETR["to"]}
+    run = desk.agent.answer(desk.run(MAIL).id, "yes", args=PETR)
+    desk.broken.clear()
+    assert desk.agent.retry(run.id).questions[0].args == PETR
+
+
+def test_a_model_that_goes_back_on_an_edit_is_stopped_even_with_yes(desk):
+    desk.broken = {PETR["to"]}
+    desk.model.script["executor"] = use("send", **ANNA)
+    run = desk.agent.answer(desk.run(WRITE).id, "yes", args=PETR)
+    assert (desk.agent.execute(run.id, yes=True).status, desk.sent) == ("waiting", [])
+
+
+@pytest.mark.parametrize("run_id", ["", 7])
+def test_only_none_names_the_current_plan(desk, run_id):
+    desk.run(MAIL)
+    with pytest.raises(ValidationError):
+        desk.agent.answer(run_id, "yes")
+    assert desk.sent == []
+
+
 def test_an_edit_puts_the_plans_own_answer_aside(desk):
     run = desk.agent.run(plan=plan(MAIL) | {"answer": "Wrote to Anna."})
     assert desk.agent.answer(run.id, "yes", args=PETR).final_answer == "sent to petr@example.test"

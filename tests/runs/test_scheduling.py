@@ -114,6 +114,34 @@ def test_after_a_failure_a_todo_list_goes_on_but_changes_nothing_unasked(desk):
     assert desk.agent.answer(run.id, "yes").status == "failed" and desk.sent == [ANNA]
 
 
+def test_an_answered_item_waits_behind_one_that_is_retried(desk):
+    desk.broken = {ANNA["to"]}
+    run = desk.agent.answer(desk.run(todo("send", **ANNA), todo("send", **PETR)).id, "yes")
+    (later,) = run.questions
+    desk.agent.retry(run.id)
+    run = desk.agent.answer(run.id, "yes", question_id=later.id)
+    assert (run.status, desk.sent) == ("waiting", [])
+    desk.broken.clear()
+    assert (desk.agent.answer(run.id, "yes").status, desk.sent) == ("completed", [ANNA, PETR])
+
+
+def test_a_parent_whose_children_were_all_skipped_is_skipped(desk):
+    inner = step("inner", "lookup", key="k") | {"when": "{{tasks.people}}"}
+    run = desk.run(
+        step("people", "members", project="Восток"),
+        task("group", "Group", items=[inner]),
+        step("mail", "send", to=ANNA["to"], text="{{tasks.group}}"),
+        yes=True,
+    )
+    assert (statuses(run)["mail"], desk.sent) == ("completed skipped", [])
+
+
+def test_a_cancelled_run_still_reports_what_had_failed(desk):
+    desk.broken = {PETR["to"]}
+    run = desk.run(todo("send", **PETR), todo("send", **ANNA), yes=True)
+    assert desk.agent.cancel(run.id).final_answer.count("out of order") == 1
+
+
 def test_a_todo_item_sees_the_earlier_results(desk):
     desk.model.script = {"executor": done("fine"), "aggregator": "Done."}
     desk.run(todo("lookup", key="one"), todo("lookup", key="two"), {"title": "Sum up"})
@@ -210,6 +238,9 @@ def test_runs_past_the_limit_queue(desk):
         ({"request": {"items": []}}, "as `plan`"),
         ({"request": "Hi", "run_id": "../x"}, "no run id"),
         ({"plan": [todo("lookup", key="k")], "inputs": {"nope": 1}}, "nope"),
+        ({"request": "Hi", "run_id": 7}, "must be text"),
+        ({"request": "Hi", "temperature": "hot"}, "a number"),
+        ({"plan": [todo("send", **ANNA)], "yes": "false"}, "True or False"),
         ({"plan": "missing.yaml"}, "missing.yaml"),
     ],
 )
@@ -226,3 +257,12 @@ def test_a_run_id_belongs_to_one_request(desk):
     with pytest.raises(ValidationError, match="different"):
         desk.run(step("a", "send", **PETR), yes=True, run_id="once")
     assert desk.sent == [ANNA]
+
+
+def test_a_run_id_belongs_to_one_workspace(desk, tmp_path):
+    mail = step("a", "send", **ANNA)
+    desk.agent.plan(plan=[mail], run_id="once")
+    (tmp_path / "other").mkdir()
+    desk.restart(workspace=tmp_path / "other")
+    with pytest.raises(ValidationError, match="belongs to"):
+        desk.run(mail, yes=True, run_id="once")

@@ -5,13 +5,15 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from taskwood.agent.views import Run
-from taskwood.core.errors import BusyError, NotFoundError, TaskwoodError
+from taskwood.core.errors import BusyError, NotFoundError, TaskwoodError, ValidationError
 from taskwood.core.record import Json, run_record
+from taskwood.core.run import PASSING_TROUBLE
 from taskwood.core.run_state import RunState
 from taskwood.nodes.services import Services
 from taskwood.store.following import follow
@@ -40,6 +42,7 @@ class Dispatcher:
         from taskwood.nodes.intake import Order, open_run
 
         order = Order(**{name: value for name, value in asked.items() if value is not None})
+        _check_yes(order.yes)
         state = await self._read(await open_run(self.services, order))
         is_planned = reach == "plan" and state.is_parent(state.root)
         if state.progress.ended or is_planned:
@@ -47,16 +50,18 @@ class Dispatcher:
         return await self._go_on(state, reach, yes=order.yes, wait=wait)
 
     async def execute(self, run_id: str | None, step: bool, yes: bool, wait: bool) -> Run:
+        _check_yes(yes)
         state = await self._read(run_id)
-        if state.progress.ended:
-            if not state.progress.can_go_on:
-                return Run(run_record(state))
-            await self._reopen(state.id)
+        is_cut_short = any(task.ended_by in PASSING_TROUBLE for task in state.tasks.values())
+        if is_cut_short and state.progress.status in ("pending", "waiting", "failed"):
+            await self._reopen(state.id, failures_too=False)
+        elif state.progress.ended:
+            return Run(run_record(state))
         return await self._go_on(state, "step" if step else "all", yes=yes, wait=wait)
 
     async def retry(self, run_id: str | None, wait: bool) -> Run:
         state = await self._read(run_id)
-        if not await self._reopen(state.id):
+        if not await self._reopen(state.id, failures_too=True):
             logger.warning("Run %s has nothing to retry: no task of it has failed.", state.id)
             return await self.status(state.id)
         return await self._go_on(state, "all", yes=False, wait=wait)
@@ -75,11 +80,11 @@ class Dispatcher:
         state = await self._read(run_id)
         if self.owner is None:  # a service may hand the answer to whichever process has the run
             self._refuse_if_held_elsewhere(state)
-        if await store_answer(
+        if not await store_answer(
             self.services, state, str(text), question_id=question_id, args=args, owner=self.owner
         ):
-            self._start(state.id, "step" if step else "all", patient=True)
-        return await self._result(state.id, wait)
+            return await self.status(state.id)
+        return await self._move(state.id, "step" if step else "all", wait=wait, patient=True)
 
     async def cancel(self, run_id: str | None) -> Run:
         state = await self._read(run_id)
@@ -95,7 +100,7 @@ class Dispatcher:
         return Run(run_record(await self._read(run_id)))
 
     async def watch(self, run_id: str | None, wait_for_start: bool) -> AsyncGenerator[Json, None]:
-        found = run_id or await self._current()
+        found = await self._named(run_id)
         async for event in follow(
             self._runs, found, driver=lambda: self._drives.get(found), wait_for_start=wait_for_start
         ):
@@ -127,27 +132,52 @@ class Dispatcher:
         if yes and not state.progress.yes:
             from taskwood.graph.answering import approve_in_advance
 
-            async with Journal.hold(self._database, state.id) as journal:
+            async with self._holding(state.id) as journal:
                 approve_in_advance(journal)
         owner = self.owner if reach == "all" else None
         await self._database.run(self._runs.assign, state.id, owner)
-        self._start(state.id, reach)
-        return await self._result(state.id, wait)
+        return await self._move(state.id, reach, wait=wait)
 
-    async def _reopen(self, run_id: str) -> bool:
+    async def _reopen(self, run_id: str, *, failures_too: bool) -> bool:
         from taskwood.graph.endings import reopen
 
-        if (drive := self._drives.get(run_id)) and (await self._read(run_id)).progress.ended:
+        async with self._holding(run_id) as journal:
+            return reopen(journal, failures_too=failures_too)
+
+    @asynccontextmanager
+    async def _holding(self, run_id: str) -> AsyncIterator[Journal]:
+        """For a change to a run that is at rest."""
+        if drive := self._drives.get(run_id):
+            if (await self._read(run_id)).progress.status in ("pending", "in_progress"):
+                raise BusyError(f"Run {run_id} is in progress. Wait until it rests, or cancel it.")
             await asyncio.wait([drive])  # it is only tidying up
         async with Journal.hold(self._database, run_id) as journal:
-            return reopen(journal)
+            yield journal
 
-    def _start(self, run_id: str, reach: "Reach", *, patient: bool = False) -> None:
+    async def _move(self, run_id: str, reach: "Reach", *, wait: bool, patient: bool = False) -> Run:
+        is_own = run_id not in self._drives
+        drive = self._start(run_id, reach, patient=patient)
+        if wait:
+            # A caller that is cancelled stops the drive, unless someone else had started it.
+            await (drive if is_own else asyncio.wait([drive]))
+            if run_id in self._failures:
+                raise self._failures.pop(run_id)
+        return await self.status(run_id)
+
+    def _start(self, run_id: str, reach: "Reach", *, patient: bool) -> asyncio.Task[None]:
         if run_id not in self._drives:
             self._failures.pop(run_id, None)
             self._drives[run_id] = asyncio.create_task(self._drive(run_id, reach, patient))
+            self._drives[run_id].add_done_callback(partial(self._forget, run_id))
         elif reach != "plan":
             self._again[run_id] = reach
+        return self._drives[run_id]
+
+    def _forget(self, run_id: str, drive: object) -> None:
+        """Also a callback, because a drive that is cancelled before it starts runs no code."""
+        if self._drives.get(run_id) is drive:
+            del self._drives[run_id]
+            self._again.pop(run_id, None)
 
     async def _drive(self, run_id: str, reach: "Reach", patient: bool) -> None:
         try:
@@ -168,8 +198,7 @@ class Dispatcher:
                 is_expected = isinstance(error, TaskwoodError)
                 logger.error("Run %s stopped: %s", run_id, error, exc_info=not is_expected)
         finally:
-            del self._drives[run_id]
-            self._again.pop(run_id, None)
+            self._forget(run_id, asyncio.current_task())
 
     async def _drive_once(self, run_id: str, reach: "Reach") -> None:
         from taskwood.graph.driving import Drive
@@ -180,23 +209,29 @@ class Dispatcher:
             if can_move and not journal.progress.ended:
                 await drive_run(Drive(self.services, journal, reach))
 
-    async def _result(self, run_id: str, wait: bool) -> Run:
-        if wait and (drive := self._drives.get(run_id)):
-            await drive  # cancelling the caller stops the drive too
-            if run_id in self._failures:
-                raise self._failures.pop(run_id)
-        return await self.status(run_id)
-
     def _refuse_if_held_elsewhere(self, state: RunState) -> None:
         if state.progress.status == "in_progress" and state.id not in self._drives:
             raise busy(state.id)
 
     async def _read(self, run_id: str | None) -> RunState:
-        return await self._database.run(self._runs.read, run_id or await self._current())
+        return await self._database.run(self._runs.read, await self._named(run_id))
 
-    async def _current(self) -> str:
+    async def _named(self, run_id: object) -> str:
+        """Only None means the current plan: an empty id may be a variable that was not set."""
+        if isinstance(run_id, str):
+            return run_id
+        if run_id is not None:
+            raise ValidationError(
+                f"A run id is text, such as `run.id`, not {type(run_id).__name__}."
+            )
         workspace = str(self.services.settings.workspace)
         newest = Selection(workspace, sources=("request", "plan", "skill"), limit=1)
         with suppress(IndexError):
             return (await self._database.run(self._runs.ids, newest))[0]
         raise NotFoundError(f'{workspace} has no run yet. Start one with: taskwood run "..."')
+
+
+def _check_yes(yes: object) -> None:
+    """The text "false" must not approve everything."""
+    if not isinstance(yes, bool):
+        raise ValidationError(f"`yes` must be True or False, not {yes!r}.")

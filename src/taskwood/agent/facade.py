@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 import weakref
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
@@ -274,8 +275,10 @@ def _name(given: Any) -> str | None:
 
 
 def _shut_down(loop: Loop, dispatcher: Dispatcher) -> None:
+    if loop.is_current:  # the garbage collector may run on any thread
+        threading.Thread(target=_shut_down, args=(loop, dispatcher)).start()
+        return
     try:
-        loop.call(dispatcher.close())
+        loop.close(dispatcher.close())
     finally:
-        loop.close()
         dispatcher.services.database.close()

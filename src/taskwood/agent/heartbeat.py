@@ -37,9 +37,9 @@ _NUMBERING = re.compile(r"^\s*\d+[.)]", re.MULTILINE)
 async def beat(dispatcher: Dispatcher) -> Json:
     """`status` is idle, busy, ok or ran. `run` is the record of the run concerned, if any."""
     database, workspace = dispatcher.services.database, dispatcher.services.settings.workspace
-    async with holding(database, f"heartbeat:{workspace}") as is_ours:
+    async with holding(database, f"heartbeat:{workspace}") as held:
         last = await _last_beat(dispatcher)
-        if not is_ours or (last and last.status in ("in_progress", "waiting")):
+        if not held or (last and last.status in ("in_progress", "waiting")):
             return _outcome("busy", last)
         if last and last.status == "pending":  # cut short: a new beat would repeat what it did
             try:

@@ -7,12 +7,15 @@ anywhere, also inside a loop that is already running, as in Jupyter.
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from taskwood.core.errors import TaskwoodError
 
 T = TypeVar("T")
+
+CLOSED = "This agent is closed. Make a new one: its runs are all stored."
 
 
 class Loop:
@@ -20,27 +23,37 @@ class Loop:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="taskwood", daemon=True)
         self._thread.start()
+        self._gate = threading.RLock()
+        self._is_closed = False
 
     @property
-    def is_closed(self) -> bool:
-        return self._loop.is_closed()
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:
         """Wait for `work`. Ctrl-C stops it, and lets it tidy up first."""
-        if threading.current_thread() is self._thread:
+        if self.is_current:
             work.close()
             raise TaskwoodError("An async tool must use the agent's async methods, such as arun.")
         stopped = threading.Event()
-        future = self._submit(_then(work, stopped))
+        future = self._submit(work, stopped)
         try:
             return future.result()
+        except CancelledError:
+            raise TaskwoodError(CLOSED) from None
         except KeyboardInterrupt:
             if future.cancel():
                 stopped.wait(timeout=10)
             raise
 
     async def acall(self, work: Coroutine[Any, Any, T]) -> T:
-        return await asyncio.wrap_future(self._submit(work))
+        try:
+            return await asyncio.wrap_future(self._submit(work, threading.Event()))
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if self._is_closed and caller and not caller.cancelling():
+                raise TaskwoodError(CLOSED) from None
+            raise
 
     def iterate(self, source: AsyncGenerator[T, None]) -> Iterator[T]:
         try:
@@ -56,21 +69,27 @@ class Loop:
         finally:
             self._drop(source)
 
-    def close(self) -> None:
-        self.call(_cancel_the_rest())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+    def close(self, last: Coroutine[Any, Any, None]) -> None:
+        """Take no more work, do `last`, and stop whatever is left."""
+        with self._gate:
+            self._is_closed = True
+        try:
+            asyncio.run_coroutine_threadsafe(_wind_down(last), self._loop).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
 
-    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        if self.is_closed:
-            work.close()
-            raise TaskwoodError("This agent is closed. Make a new one: its runs are all stored.")
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
+    def _submit(self, work: Coroutine[Any, Any, T], stopped: threading.Event) -> Future[T]:
+        with self._gate:
+            if self._is_closed:
+                work.close()
+                raise TaskwoodError(CLOSED)
+            return asyncio.run_coroutine_threadsafe(_then(work, stopped), self._loop)
 
     def _drop(self, source: AsyncGenerator[Any, None]) -> None:
-        if not self.is_closed:
-            self._submit(source.aclose())
+        with suppress(TaskwoodError):
+            self._submit(source.aclose(), threading.Event())
 
 
 async def _then(work: Coroutine[Any, Any, T], stopped: threading.Event) -> T:
@@ -87,9 +106,12 @@ async def _next(source: AsyncGenerator[T, None]) -> list[T]:
         return []
 
 
-async def _cancel_the_rest() -> None:
-    if others := asyncio.all_tasks() - {asyncio.current_task()}:
-        for task in others:
-            task.cancel()
-        await asyncio.wait(others, timeout=5)
-    await asyncio.get_running_loop().shutdown_asyncgens()
+async def _wind_down(last: Coroutine[Any, Any, None]) -> None:
+    try:
+        await last
+    finally:
+        if others := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in others:
+                task.cancel()
+            await asyncio.wait(others, timeout=5)
+        await asyncio.get_running_loop().shutdown_asyncgens()

@@ -1,12 +1,13 @@
 """The commands that move a run."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from taskwood.cli.session import COMPLETED, FAILED, WAITING, RunId, Session
-from taskwood.core.errors import ValidationError
+from taskwood.core.errors import NotFoundError, ValidationError
 
 if TYPE_CHECKING:
     from taskwood.agent.facade import Asked
@@ -93,10 +94,9 @@ def answer(
     from taskwood.core.arguments import parse_arguments
 
     if not text:  # RUN defaults to the current plan, so a lone word is the answer
-        current = session.agent.status().id
-        if run_id == current or any(run.id == run_id for run in session.agent.history(limit=1000)):
+        if _looks_like_a_run(session, run_id):
             raise ValidationError(f"The answer is missing: taskwood answer {run_id} TEXT")
-        run_id, text = current, [run_id]
+        run_id, text = session.agent.status().id, [run_id]
     answered = session.agent_for(run_id).answer(
         run_id,
         " ".join(text),
@@ -127,6 +127,13 @@ def _see_through(
     rested = attend(session, started, asks=asks, step=step)
     report(session, rested)
     return rested
+
+
+def _looks_like_a_run(session: Session, word: str) -> bool:
+    try:
+        return bool(session.agent.status(word))
+    except NotFoundError:
+        return bool(re.fullmatch(r"(?=.*[a-f])[0-9a-f]{10,14}", word))  # one of ours, mistyped
 
 
 def _asked(

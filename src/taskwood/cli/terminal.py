@@ -10,6 +10,7 @@ from taskwood.agent.views import Run
 from taskwood.cli.drawing import question_card, task_row, tree
 from taskwood.cli.session import Session
 from taskwood.core.errors import ConflictError, ValidationError
+from taskwood.core.json_data import decode
 from taskwood.core.record import Json
 from taskwood.core.text import printable
 
@@ -73,9 +74,16 @@ def report(session: Session, run: Run, *, is_the_result: bool = False) -> None:
         if console.is_terminal:
             console.print()
         answer = run.final_answer
-        print(printable(answer) if sys.stdout.isatty() else answer, flush=True)
+        print(_for_the_eye(answer) if sys.stdout.isatty() else answer, flush=True)
     if hint := _what_next(run):
         console.print(f"\n{hint}", style="dim", soft_wrap=True)
+
+
+def _for_the_eye(answer: str) -> str:
+    """A tool's list of names reads better with one on each line."""
+    names = decode(answer) if answer.startswith('["') else None
+    is_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return printable("\n".join(names) if names and is_names else answer)
 
 
 def _what_next(run: Run) -> str:
