@@ -102,7 +102,7 @@ def test_every_view_draws_on_every_screen(serving, desk, visit, tmp_path):
     views = {
         "page": ("/runs/alpha-meeting", ".question", None),
         "edit": ("/runs/alpha-meeting", ".editor", ".question button:nth-child(2)"),
-        "review": (planned, ".task-body .call-box", "summary:has-text('may ask')"),
+        "review": (planned, ".task-body .call-box", "summary:has(.policy)"),
         "failed": (failed, ".output", "summary:has-text('report')"),
         "request": ("/", ".chips li", None),
         "inbox": ("/inbox", ".question a", None),
