@@ -18,10 +18,12 @@ async def follow(
     *,
     driver: Callable[[], asyncio.Future[None] | None],
     wait_for_start: bool = False,
+    changed: asyncio.Event | None = None,
 ) -> AsyncGenerator[Json, None]:
     """The record, then each change, then the record again once the run has come to rest.
 
     `driver` gives this process's work on the run, if any: the run is not at rest before that ends.
+    While it works, the store is read only once `changed` is set, if that is given.
     """
     moving = ("in_progress", "pending") if wait_for_start else ("in_progress",)
     driving = driver()
@@ -34,6 +36,10 @@ async def follow(
             driving = driver()
         else:
             await asyncio.sleep(POLL_SECONDS)
+        if driving and changed:
+            if not changed.is_set():
+                continue
+            changed.clear()
         state.progress, state.revision, entries = await runs.database.run(
             runs.changes, run_id, state.revision
         )
