@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import EphemeralValue
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.state import CompiledStateGraph
@@ -51,28 +52,34 @@ class State(Request, Running, total=False):
     pass
 
 
-async def intake(state: State, runtime: Runtime[Any]) -> State:
+async def intake(state: State, config: RunnableConfig, runtime: Runtime[Any]) -> State:
     if isinstance(runtime.context, Drive):
         return {"run_id": runtime.context.journal.id}
     with shown_to_the_client():
-        run_id = await open_run(await services_of(runtime), _order(state))
+        services = await services_of(runtime)
+        thread_id = config.get("configurable", {}).get("thread_id")
+        run_id = await open_run(services, await _order(services, state, thread_id))
     request = state.get("request")
     return {"run_id": run_id, "messages": [HumanMessage(request)] if request else []}
 
 
-def _order(state: State) -> Order:
+async def _order(services: Services, state: State, thread_id: object) -> Order:
     earlier, request = state.get("messages", []), state.get("request")
     plan = state.get("plan") or None  # a form sends its blank fields too
     if not request and plan is None and earlier and earlier[-1].type == "human":
         earlier, request = earlier[:-1], str(earlier[-1].text)
+    # A thread's own messages follow its forks and edits. A long one needs the stored summary.
+    conversation = None if thread_id is None else f"thread-{thread_id}"
+    background = "\n".join(f"{m.type}: {clip(m.text, 2_000)}" for m in earlier[-EARLIER_MESSAGES:])
+    if conversation and len(earlier) > EARLIER_MESSAGES:
+        background = await services.memory.background(conversation) or background
     return Order(
         request,
         _plan_in(plan) if isinstance(plan, str) else plan,
         inputs=state.get("inputs") or {},
         yes=state.get("yes") is True,
-        background="\n".join(
-            f"{m.type}: {clip(m.text, 2_000)}" for m in earlier[-EARLIER_MESSAGES:]
-        ),
+        conversation=conversation,
+        background=background,
     )
 
 

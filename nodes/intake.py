@@ -47,7 +47,7 @@ class Order:
     yes: bool = False
     run_id: str | None = None
     conversation: str | None = None
-    background: str = ""  # a conversation that is kept elsewhere, such as a Studio thread
+    background: str | None = None  # for prompts, in place of the conversation's stored turns
     temperature: float | None = None
     is_heartbeat: bool = False
 
@@ -68,10 +68,10 @@ async def open_run(services: Services, order: Order) -> str:
         fingerprint=fingerprint,
         inputs=to_plain(order.inputs),
         conversation=order.conversation,
-        background=order.background,
+        background=order.background or "",
         temperature=order.temperature,
     )
-    if order.conversation is not None:
+    if order.conversation is not None and order.background is None:
         brief.background = await services.memory.background(order.conversation)
     state = new_run(order.run_id, brief, yes=order.yes)
     if plan is None:

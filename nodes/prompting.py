@@ -81,12 +81,13 @@ def situation(job: Job) -> str:
     journal, task = job.journal, job.task
     given = given_tasks(job)
     reports = (report_of(job, each, share_of(len(given))) for each in given)
+    context = journal.root.item.description
     parents = [each.title for each in journal.lineage(task)][1:-1]
     return sections(
         ("Now", local_time(task.started_at or now())),  # the same in each turn, to be cached
         ("Conversation so far", journal.brief.background),
         (request_heading(job), journal.brief.request),
-        ("Why the plan exists", journal.root.item.description),
+        ("Why the plan exists", filled_in(journal, journal.root, context, PAGE)),
         ("Results that you are given", bounded(journal, reports, len(given), 2 * RESULTS_LIMIT)),
         ("Your task is part of", " > ".join(reversed(parents))),
         ("Your task", _assignment(job)),

@@ -149,6 +149,17 @@ def test_a_todo_item_sees_the_earlier_results(desk):
     assert "value-of-one" in prompt and "value-of-two" in prompt
 
 
+def test_the_executor_reads_the_plans_context_with_its_inputs(desk):
+    desk.model.script["executor"] = done("fine")
+    written = {
+        "context": "For {{inputs.who}}",
+        "inputs": {"who": "Anna"},
+        "items": [{"title": "Go"}],
+    }
+    desk.agent.run(plan=written)
+    assert "For Anna" in desk.model.calls[0].text
+
+
 def test_a_step_does_one_leaf_and_the_last_one_ends_the_run(desk):
     run = desk.agent.plan(plan=[todo("lookup", 1, key="low"), todo("lookup", 5, key="high")])
     assert (run.status, desk.looked_up) == ("pending", [])

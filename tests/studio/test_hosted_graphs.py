@@ -127,6 +127,18 @@ async def test_a_second_request_sees_the_conversation_but_not_the_yes(thread, st
     assert (second["run"]["status"], files()) == ("waiting", ["new", "old"])
 
 
+async def test_a_long_thread_is_summarised_and_its_facts_are_kept(thread, stand_in):
+    fact = {"domain": "Work", "category": "Team", "key": "lead", "value": "Anna"}
+    stand_in.script = {"planner": {"answer": "Noted."}, "summarizer": "THE-SUMMARY"}
+    stand_in.script["memory"] = {"facts": [fact]}
+    with Agent() as agent:
+        agent.conversation("thread-1", max_history_size=6)
+        for turn in range(12):
+            await thread.start(request=f"Turn {turn}: Anna leads the team")
+        assert [each.value for each in agent.facts.all()] == ["Anna"]
+    assert "THE-SUMMARY" in stand_in.seen("planner")[-1].text
+
+
 async def test_one_question_takes_a_bare_answer(thread, stand_in):
     stand_in.script = {"executor": [ask("When?"), done("Booked.")]}
     await thread.start(plan=plan(task("book", "Book a room")))
