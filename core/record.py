@@ -53,6 +53,13 @@ def task_record(state: RunState, task: Task) -> Json:
         "id": task.id,
         "parent": task.item.parent,
         "title": task.title,
+        "description": task.item.description,
+        "when": task.item.when,
+        "forEach": task.item.for_each,
+        "template": [
+            {key: subtask[key] for key in ("title", "tool", "args")}
+            for subtask in task.item.template
+        ],
         "tool": task.item.tool,
         "args": task.item.args if task.item.tool else None,
         "priority": task.item.priority,

@@ -70,6 +70,11 @@ def test_a_run_goes_on_in_its_own_folder_under_that_folders_policy(work, tmp_pat
     assert (work / "notes.txt").read_text() == "Meet on Monday"
 
 
+def test_a_stored_plan_shows_its_loops_before_it_runs():
+    shown = taskwood("plan", "--plan", str(EXAMPLES / "survey.yaml")).expect(COMPLETED).err
+    assert "for each of {{tasks.names" in shown and "taskwood execute" in shown
+
+
 def test_each_step_has_its_own_exit_code():
     taskwood("plan", *BACKUP).expect(COMPLETED)
     assert [taskwood("execute", "--step").code for _ in range(3)] == [COMPLETED, COMPLETED, WAITING]

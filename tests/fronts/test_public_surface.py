@@ -60,7 +60,8 @@ KEYS = {
     "run": "runId request title status success finalAnswer error suggestSkill createdAt tasks"
     " questions toolCalls iterations metrics",
     "tasks": "id parent title tool args priority dependsOn status skipped result error userQuestion"
-    " researchQuery workflowSteps metadata createdAt startedAt completedAt",
+    " researchQuery workflowSteps metadata createdAt startedAt completedAt description when"
+    " forEach template",
     "questions": "id kind taskId text tool args",
     "toolCalls": "id iteration taskId toolName parameters result success state startedAt endedAt",
     "metrics": "modelCalls inputTokens outputTokens toolCalls toolCallsFailed reflections"

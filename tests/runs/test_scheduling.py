@@ -237,6 +237,8 @@ def test_runs_past_the_limit_queue(desk):
     desk.wait_until_stuck()
     second = desk.run(step("a", "lookup", key="second"), wait=False)
     assert (desk.agent.status(second.id).status, desk.looked_up) == ("pending", ["first"])
+    assert desk.agent.cancel(second.id).status == "cancelled"
+    assert desk.agent.retry(second.id, wait=False).status == "pending"
     desk.stuck.clear()
     assert desk.agent.execute(second.id).status == "completed"
 

@@ -68,6 +68,15 @@ def test_a_request_a_question_an_edited_approval_and_a_reload(api, desk, visit):
     expect(page.get_by_role("row", name="Acceptance plan")).to_contain_text("Completed")
 
 
+def test_the_review_shows_what_a_loop_will_do(api, visit):
+    letter = step("letter", "send", to="{{item}}", text="Hello to all")
+    loop = task("loop", "Write to each", for_each=[ANNA["to"]], items=[letter])
+    page = visit(api, api.start(loop, start=False))
+    row(page, "Write to each").locator("summary").click()
+    for words in ("For each of", ANNA["to"], "Hello to all"):
+        expect(row(page, "Write to each")).to_contain_text(words)
+
+
 def test_markup_stays_text(api, desk, visit):
     look = step("a", "lookup", key=MARKUP) | {"title": MARKUP}
     mail = step("b", "send", to=f"\u202eanna {MARKUP}", text="{{tasks.a}}")

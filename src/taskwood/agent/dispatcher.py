@@ -36,6 +36,7 @@ class Dispatcher:
         self._slots = asyncio.Semaphore(services.settings.max_active_runs)
         self._drives: dict[str, asyncio.Task[None]] = {}
         self._again: dict[str, Reach] = {}  # asked for during a drive, which may have missed it
+        self._is_closing = False
         self._failures: dict[str, Exception] = {}  # of drives, until someone waits for them
 
     async def run(self, reach: "Reach", wait: bool, **asked: Any) -> Run:
@@ -94,6 +95,9 @@ class Dispatcher:
         # Its driver sees the request within a moment. If it has none, this is the driver.
         async with Journal.hold(self._database, state.id, patience=CANCEL_PATIENCE_SECONDS) as held:
             await Drive(self.services, held).attend(lambda: asyncio.sleep(0))
+            if queued := self._drives.get(state.id):
+                queued.cancel()
+                await asyncio.wait([queued])
         return await self.status(state.id)
 
     async def status(self, run_id: str | None) -> Run:
@@ -121,6 +125,7 @@ class Dispatcher:
         return run_ids
 
     async def close(self) -> None:
+        self._is_closing = True
         drives = list(self._drives.values())
         for drive in drives:
             drive.cancel()
@@ -158,8 +163,15 @@ class Dispatcher:
         is_own = run_id not in self._drives
         drive = self._start(run_id, reach, patient=patient)
         if wait:
-            # A caller that is cancelled stops the drive, unless someone else had started it.
-            await (drive if is_own else asyncio.wait([drive]))
+            try:
+                await asyncio.wait([drive])
+            except asyncio.CancelledError:
+                if is_own:  # a caller that only joined the work has no say in it
+                    drive.cancel()
+                    await asyncio.wait([drive])
+                raise
+            if self._is_closing:
+                raise asyncio.CancelledError
             if run_id in self._failures:
                 raise self._failures.pop(run_id)
         return await self.status(run_id)

@@ -69,8 +69,8 @@ def task_row(task: Json, branch: str = "", *, is_live: bool = False) -> Text:
         row.append(f"  {_line(task['tool'])}", "blue")
     if (seconds := _seconds(task)) >= 1:
         row.append(f"  {seconds:.0f}s", "dim")
-    if task["status"] == "pending" and task["args"]:
-        row.append(f"  {_line(as_json(task['args']))}", "dim")
+    if task["status"] == "pending":
+        row.append(_as_planned(task), "dim")
     elif task["userQuestion"]:
         row.append(f"  {_line(task['userQuestion'])}", "yellow")
     elif task.get("isParent") and not task["skipped"]:
@@ -106,6 +106,16 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
     for row in rows:
         drawn.add_row(*(c if isinstance(c, Text) else Text(printable(str(c))) for c in row))
     return drawn
+
+
+def _as_planned(task: Json) -> str:
+    parts = [
+        task["forEach"] is not None and f"for each of {task['forEach']}",
+        task["when"] is not None and f"if {task['when']}",
+        " → ".join(subtask["tool"] or subtask["title"] for subtask in task["template"]),
+        as_json(task["args"]) if task["args"] else task["description"],
+    ]
+    return "".join(f"  {_line(part)}" for part in parts if part)
 
 
 def _children(tasks: list[Json]) -> dict[str, list[Json]]:

@@ -36,6 +36,10 @@ class Task(Shape):
     id: str
     parent: str
     title: str
+    description: str
+    when: Any
+    for_each: Any
+    template: list[dict[str, Any]]
     tool: str | None
     args: dict[str, Any] | None
     priority: int

@@ -7,10 +7,15 @@ import { t } from "./labels.js";
 import { argumentList, longText } from "./parts.js";
 
 export function taskDetails(task, calls) {
-  const { args, result, error, researchQuery, workflowSteps } = task;
+  const { args, description, when, forEach, template } = task;
+  const { result, error, researchQuery, workflowSteps } = task;
   const isPlanned = !calls.length && Object.keys(args ?? {}).length > 0;
   const isOwnResult = result && result !== error && result !== calls.at(-1)?.result;
   const parts = [
+    [t.description, description && longText(description)],
+    [t.onlyIf, when !== null && asWritten(when)],
+    [t.forEach, forEach !== null && asWritten(forEach)],
+    [t.eachRound, !task.startedAt && template.length && h("div.stack", template.map(plannedBox))],
     [t.error, error && longText(error, "div.text.problem")],
     [t.result, isOwnResult && longText(result)],
     [t.query, researchQuery && longText(researchQuery)],
@@ -20,6 +25,14 @@ export function taskDetails(task, calls) {
   ].filter(([, content]) => content);
   if (!parts.length) return h("p.muted", t.nothingYet);
   return parts.map(([name, content]) => h("div", h("h3.caption", name), content));
+}
+
+function asWritten(value) {
+  return longText(typeof value === "string" ? value : JSON.stringify(value), "div.text.code");
+}
+
+function plannedBox({ title, tool, args }) {
+  return h("div.call-box", h("div.call-name", tool ?? title), tool && argumentList(args));
 }
 
 function callBox({ toolName, parameters, result, state, startedAt, endedAt }) {
