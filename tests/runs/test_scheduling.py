@@ -254,6 +254,7 @@ def test_runs_past_the_limit_queue(desk):
         ({"request": "Hi", "run_id": 7}, "must be text"),
         ({"request": "Hi", "temperature": "hot"}, "a number"),
         ({"plan": [todo("send", **ANNA)], "yes": "false"}, "True or False"),
+        ({"request": "Hi", "yess": True}, "Did you mean 'yes'"),
         ({"plan": "missing.yaml"}, "missing.yaml"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 
 from support.desk import ANNA, statuses
 from support.rig import step
-from taskwood import BusyError, TaskwoodError, read_only
+from taskwood import Agent, BusyError, ConfigurationError, TaskwoodError, read_only
 
 MAIL = step("mail", "send", **ANNA)
 
@@ -54,3 +54,9 @@ async def is_cancelled_within() -> str:
 def test_no_tool_can_end_the_agents_loop(desk, tool):
     desk.more_tools = [read_only(tool)]
     assert statuses(desk.run(step("a", tool.__name__))) == {"a": "toolError"}
+
+
+@pytest.mark.parametrize(("models", "named"), [({"planer": object()}, "planner"), ("x", "roles")])
+def test_models_must_be_given_by_known_roles(models, named):
+    with pytest.raises(ConfigurationError, match=named):
+        Agent(models=models)

@@ -7,11 +7,18 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from taskwood.agent.views import Run
-from taskwood.core.errors import BusyError, NotFoundError, TaskwoodError, ValidationError
+from taskwood.core.errors import (
+    BusyError,
+    NotFoundError,
+    TaskwoodError,
+    ValidationError,
+    did_you_mean,
+)
 from taskwood.core.record import Json, run_record
 from taskwood.core.run import PASSING_TROUBLE
 from taskwood.core.run_state import RunState
@@ -42,6 +49,8 @@ class Dispatcher:
     async def run(self, reach: "Reach", wait: bool, **asked: Any) -> Run:
         from taskwood.nodes.intake import Order, open_run
 
+        for name in asked.keys() - (known := [field.name for field in fields(Order)]):
+            raise ValidationError(f"There is no argument `{name}`.{did_you_mean(name, known)}")
         order = Order(**{name: value for name, value in asked.items() if value is not None})
         _check_yes(order.yes)
         state = await self._read(await open_run(self.services, order))

@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.heartbeat import beat
@@ -13,7 +13,9 @@ from taskwood.agent.housekeeping import list_runs, list_tools, prune
 from taskwood.agent.loop import Loop
 from taskwood.agent.metrics import collect_metrics
 from taskwood.agent.views import Run, RunSummary
+from taskwood.core.errors import ConfigurationError, did_you_mean
 from taskwood.core.record import Json
+from taskwood.core.settings import Role
 from taskwood.inputs.settings import load_settings
 from taskwood.nodes.services import Services
 
@@ -58,7 +60,7 @@ class Agent:
         store: "BaseStore | None" = None,
         **settings: Any,
     ) -> None:
-        by_role = dict(models or {})
+        by_role = _checked_roles(models)
         self.settings = load_settings(
             model=_name(model),
             models={role: each for role, each in by_role.items() if _name(each)} or None,
@@ -267,6 +269,15 @@ class Agent:
 
     async def __aexit__(self, *error: object) -> None:
         await self.aclose()
+
+
+def _checked_roles(models: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if not isinstance(models, Mapping | None):
+        raise ConfigurationError('`models` maps roles to models, as in {"planner": "a-model"}.')
+    for role in set(models or ()) - set(roles := get_args(Role)):
+        hint = did_you_mean(str(role), roles) or f" The roles are: {', '.join(roles)}."
+        raise ConfigurationError(f"There is no role {role!r}.{hint}")
+    return models or {}
 
 
 def _name(given: Any) -> str | None:
