@@ -1,6 +1,7 @@
 """Facts and skills as the planner reads them."""
 
 from contextlib import suppress
+from itertools import accumulate
 
 from taskwood.core.errors import ValidationError
 from taskwood.core.plan_writing import plan_to_data
@@ -11,7 +12,7 @@ from taskwood.memory.skills import Skills, best_matches
 
 IN_FULL = 2
 DESCRIBED = 15  # with more skills than this, the list has their names alone
-LONGEST_LIST = 4000  # characters, as are the rest
+LONGEST_LIST = 20_000  # characters, as are the rest
 LONGEST_INSTRUCTIONS = 8000
 LONGEST_PLAN = 3000
 LONGEST_FACT = 600
@@ -30,9 +31,15 @@ def about_skills(skills: Skills, request: str) -> str:
     if len(known) <= DESCRIBED:
         listed = "".join(f"\n- {skill.name}: {clip(skill.description, 160)}" for skill in known)
     else:
-        listed = " " + clip(", ".join(skill.name for skill in known), LONGEST_LIST)
+        listed = " " + _names([skill.name for skill in known])
     matches = best_matches(known, request)[:IN_FULL]
     return "\n\n".join([f"Skills:{listed}", *(_in_full(skills, skill) for skill in matches)])
+
+
+def _names(names: list[str]) -> str:
+    fitting = sum(end <= LONGEST_LIST for end in accumulate(len(f"{name}, ") for name in names))
+    rest = f" (and {len(names) - fitting} more, left out for space)" if names[fitting:] else ""
+    return ", ".join(names[:fitting]) + rest
 
 
 def _in_full(skills: Skills, skill: Skill) -> str:

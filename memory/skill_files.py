@@ -1,6 +1,7 @@
 """SKILL.md, in the Agent Skills format: written strictly, read leniently."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ PLAN_FILE = "plan.yaml"
 LONGEST_DESCRIPTION = 1024
 LARGEST_FILE = 2**20
 RUN_KEY = "taskwood-run"
+NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+NAME_RULE = "Use up to 64 lower-case Latin letters, digits and single hyphens, as in team-report."
 
 _OPENING = re.compile(r"\s*---+[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$", re.MULTILINE)
@@ -39,17 +42,26 @@ class Skill:
         }
 
 
-def read_skill(path: Path) -> Skill:
-    """Raises `ValidationError`."""
+def read_skill(path: Path, warn: Callable[[str], None]) -> Skill:
+    """Raises `ValidationError`, or warns of a fault that leaves the skill usable."""
+    name = path.parent.name
+    if not name.isprintable():
+        raise ValidationError(f"The name of {str(path.parent)!r} is not plain text. Rename it.")
     fields, body = _split(read_markdown(path, LARGEST_FILE), path)
     description, metadata = fields.get("description"), fields.get("metadata")
     if not (isinstance(description, str) and description.strip()):
         description = body.lstrip("# \n").partition("\n")[0]
+    elif len(description.strip()) > LONGEST_DESCRIPTION:
+        warn(f"{path}: its description is cut to {LONGEST_DESCRIPTION:,} characters. Shorten it.")
     if not description:
         raise ValidationError(f"{path} has neither a description nor instructions. Write them.")
+    if not NAME.fullmatch(name):
+        warn(f"{path}: its folder's name is not in the Agent Skills format. {NAME_RULE}")
+    if str(fields.get("name") or name) != name:
+        warn(f"{path}: the skill goes by its folder's name, '{name}'. Make its `name` the same.")
     run = metadata.get(RUN_KEY) if isinstance(metadata, dict) else None
     return Skill(
-        path.parent.name,
+        name,
         one_line(description, LONGEST_DESCRIPTION),
         body,
         path.parent,

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,8 @@ from taskwood.core.plan_writing import plan_to_data
 from taskwood.core.reference_syntax import references_in
 
 logger = logging.getLogger("taskwood")
+
+_PLAIN_WORDS = re.compile(r"[\w@%+:,./ -]+")
 
 
 def with_inputs(plan: Plan, particulars: Mapping[str, Any]) -> Plan:
@@ -24,6 +27,9 @@ def with_inputs(plan: Plan, particulars: Mapping[str, Any]) -> Plan:
             continue
         if re.search(f"""['"`]{re.escape(str(value))}['"`]""", paths):
             logger.warning("'%s' stays fixed in the skill: a filter cannot take an input.", value)
+            continue
+        if any(_is_syntax(str(value), command) for command in _commands(plan.items)):
+            logger.warning("'%s' stays fixed in the skill: in a command it is shell syntax.", value)
             continue
         changed = _Swap(value, f"{{{{inputs.{name}}}}}").plan(plan)
         if changed != plan:
@@ -46,6 +52,33 @@ def _is_particular(value: Any) -> bool:
     if isinstance(value, str):
         return bool(value.strip()) and "{{" not in value
     return type(value) in (int, float) or (isinstance(value, list) and bool(value))
+
+
+def _commands(items: list[Item]) -> Iterator[str]:
+    for item in items:
+        if item.tool == "exec" and isinstance(command := (item.args or {}).get("command"), str):
+            yield command
+        yield from _commands(template_of(item))
+
+
+def _is_syntax(value: str, command: str) -> bool:
+    """An input reaches the shell quoted, as one word, so there it would mean something else."""
+    marked = reworded(command, {value: "\0"})
+    if marked == command:
+        return False
+    # As in $HOME, $((1 + 2)) and 2>&1.
+    if not _PLAIN_WORDS.fullmatch(value) or re.search(
+        r"(?:\$[{']?|[&\\~])\0|\0[<>]|\$\(\(", marked
+    ):
+        return True
+    if " " not in value:
+        return False
+    try:  # several words are one only between quotes, which shlex cannot follow into $(...)
+        return bool(re.search(r"\$\(|`", command)) or (
+            len(shlex.split(marked)) != len(shlex.split(command))
+        )
+    except ValueError:
+        return True
 
 
 class _Swap:

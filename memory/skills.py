@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -19,13 +18,13 @@ from taskwood.core.run_state import RunState
 from taskwood.core.settings import Settings
 from taskwood.core.text import clip, encodable
 from taskwood.inputs.text import write_atomically
-from taskwood.memory.skill_files import PLAN_FILE, SKILL_FILE, Skill, read_skill
+from taskwood.memory.markdown import check_inside
+from taskwood.memory.skill_files import NAME, NAME_RULE, PLAN_FILE, SKILL_FILE, Skill, read_skill
 from taskwood.memory.words import stems
 from taskwood.models.gateway import Models
 
 logger = logging.getLogger("taskwood")
 
-_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _NAME_WEIGHT = 2
 _LEAST_MATCH = 2  # one word of the name, or two of the description
 
@@ -35,6 +34,7 @@ class Skills:
 
     def __init__(self, settings: Settings, models: Models) -> None:
         self._own = settings.home / "skills"
+        self._workspace = settings.workspace
         self._roots = [self._own, settings.workspace / "skills"]
         self._models = models
         self._warned: set[str] = set()
@@ -42,16 +42,15 @@ class Skills:
     def all(self) -> list[Skill]:
         skills: dict[str, Skill] = {}
         for path in self._files():
-            name = path.parent.name
-            try:
-                skill = read_skill(path)
-            except ValidationError as error:
-                self._warn(f"The skill '{name}' is skipped. {error}")
-                continue
-            first = skills.setdefault(name.casefold(), skill)
-            if not first.folder.samefile(skill.folder):
+            folder, name = path.parent, path.parent.name.casefold()
+            if name not in skills:
+                try:
+                    skills[name] = self._read(path)
+                except ValidationError as error:
+                    self._warn(f"The skill {folder.name!r} is skipped. {error}")
+            elif not folder.samefile(first := skills[name].folder):
                 self._warn(
-                    f"The skill at {skill.folder} is skipped: {first.folder} has the same name. "
+                    f"The skill at {folder} is skipped: {first} has the same name. "
                     "Rename one of them."
                 )
         return [skills[name] for name in sorted(skills)]
@@ -78,6 +77,12 @@ class Skills:
         text, plan = await make_skill(name, state, self._models)
         return await asyncio.to_thread(self._save, name, text, plan)
 
+    def _read(self, path: Path) -> Skill:
+        if path.parent.parent != self._own:  # links in the home folder are the user's own
+            check_inside(path, self._workspace)
+            check_inside(path.with_name(PLAN_FILE), self._workspace)
+        return read_skill(path, self._warn)
+
     def _files(self) -> list[Path]:
         found = []
         for root in self._roots:
@@ -96,11 +101,8 @@ class Skills:
             return []
 
     def _check_name(self, name: str) -> None:
-        if not _NAME.fullmatch(name):
-            raise ValidationError(
-                f"{clip(name, 80)!r} cannot name a skill. Use up to 64 lower-case Latin letters, "
-                "digits and single hyphens, as in team-report."
-            )
+        if not (isinstance(name, str) and NAME.fullmatch(name)):
+            raise ValidationError(f"{clip(repr(name), 80)} cannot name a skill. {NAME_RULE}")
         for root in self._roots:
             for folder in self._entries(root):
                 if folder.name.casefold() == name:
@@ -125,7 +127,7 @@ class Skills:
             ) from error
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        return read_skill(folder / SKILL_FILE)
+        return self._read(folder / SKILL_FILE)
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

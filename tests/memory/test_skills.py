@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -6,7 +7,9 @@ import yaml
 from support.rig import done, plan, step, task
 from support.stand_in import use
 from taskwood import ApiError, ConflictError, NotFoundError, ValidationError, read_only
-from taskwood.memory.skill_inputs import reworded
+from taskwood.core.plan import Item, Plan
+from taskwood.memory import briefing
+from taskwood.memory.skill_inputs import reworded, with_inputs
 
 TEAMS = {"Alpha": ["anna@x.org", "ben@x.org"], "Vostok": ["vera@x.org"]}
 SKILL = {"description": "Invite a team", "steps": ["Look", "Send"], "inputs": {"project": "Alpha"}}
@@ -117,7 +120,7 @@ def test_nothing_is_saved_under_a_bad_name_or_from_junk(agent, stand_in, setting
         saved(agent, stand_in, step("a", "members", project="Alpha")).folder / "SKILL.md"
     ).read_text()
     write_skill(settings.workspace, "Theirs", "Do it.")
-    for name in ("../out", "a/b", "", "Upper", "a--b", "ok\n", "x" * 65):
+    for name in ("../out", "a/b", "", "Upper", "a--b", "ok\n", "x" * 65, None):
         with pytest.raises(ValidationError, match="cannot name a skill"):
             agent.skills.create(name)
     for name in ("invite", "theirs"):
@@ -179,3 +182,74 @@ def test_a_skill_that_is_broken_or_shadowed_is_named_once(open_agent, settings, 
 )
 def test_a_particular_is_replaced_only_where_it_stands_alone(text, expected):
     assert reworded(text, {"Anna": "X", "10": "X"}) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "value", "expected"),
+    [
+        ("echo *.txt", "*.txt", None),
+        ("ls ~/notes", "~/notes", None),
+        ("git log --oneline -5", "--oneline -5", None),
+        ("echo $HOME", "HOME", None),
+        ("make -j 2 2>&1", 2, None),
+        ("wc -l отчёт.txt", "отчёт.txt", "wc -l {{inputs.x}}"),
+        ("grep 'Anna Lee' *.txt", "Anna Lee", "grep '{{inputs.x}}' *.txt"),
+    ],
+)
+def test_shell_syntax_stays_fixed(caplog, command, value, expected):
+    item = Item(id="a", title="Run", tool="exec", args={"command": command})
+    made = with_inputs(Plan(title="Run", items=[item]), {"x": value})
+    assert made.items[0].args == {"command": expected or command}
+    assert made.inputs == ({"x": value} if expected else {})
+    assert ("stays fixed" in caplog.text) == (not expected)
+
+
+@pytest.mark.parametrize("link", ["skills", "skills/x", "skills/x/SKILL.md", "skills/x/plan.yaml"])
+def test_only_the_home_folders_links_may_lead_anywhere(open_agent, settings, caplog, link):
+    elsewhere, skills = settings.workspace.parent / "elsewhere", open_agent().skills
+    write_skill(elsewhere, "x", "Private")
+    (elsewhere / "skills/x/plan.yaml").touch()
+    for root, expected in ((settings.workspace, []), (settings.home, ["x"])):
+        if link.endswith(".yaml"):
+            write_skill(root, "x", "Public")
+        (root / link).parent.mkdir(parents=True, exist_ok=True)
+        (root / link).symlink_to(elsewhere / link)
+        assert [skill.name for skill in skills.all()] == expected
+    assert str(settings.workspace / link) in caplog.messages[0]
+
+
+def test_a_folder_whose_name_is_not_text_is_skipped(open_agent, settings, caplog):
+    try:
+        write_skill(settings.workspace, os.fsdecode(b"\xff"), "Do it.")
+    except (OSError, UnicodeError):
+        pytest.skip("This file system takes no such name.")
+    assert open_agent().skills.all() == []
+    assert "Rename it" in caplog.text and caplog.messages[0].isprintable()
+
+
+@pytest.mark.parametrize(
+    ("folder", "front", "fault"),
+    [
+        ("My_Report", "name: My_Report", "lower-case"),
+        ("report", "name: other", "goes by its folder's name"),
+        ("report", "description: " + "x" * 1025, "cut to 1,024"),
+    ],
+)
+def test_a_skill_out_of_format_loads_with_a_warning(
+    open_agent, settings, caplog, folder, front, fault
+):
+    write_skill(settings.workspace, folder, f"---\n{front}\n---\nBODY")
+    assert [skill.name for skill in open_agent().skills.all()] == [folder]
+    (warning,) = caplog.messages
+    assert fault in warning and "SKILL.md" in warning
+
+
+@pytest.mark.anyio
+async def test_the_planner_has_every_name_or_is_told_how_many_it_lacks(
+    memory, settings, monkeypatch
+):
+    for number in range(300):
+        write_skill(settings.workspace, f"monthly-report-{number:03}", "Do it.")
+    assert (await memory.briefing("Hello")).endswith("monthly-report-299")
+    monkeypatch.setattr(briefing, "LONGEST_LIST", 200)
+    assert "monthly-report-009 (and 290 more" in await memory.briefing("Hello")
