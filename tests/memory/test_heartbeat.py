@@ -18,6 +18,7 @@ def file(settings):
         "",
         "# Checks\r\n\r\n<!-- none\r\nyet -->\r\n- [ ]\r\n* [X] old\r\n",
         "Checks\n======\n\n---\n1. [ ]\n-\n+ []\n",
+        "Checks\n------\n\n- [ ]\n",
         "- [х] по-русски\n  with a note\n\t- and another\n",
         "\ufeff#\xa0Checks\n-\xa0[x]\xa0old",
     ],
@@ -32,6 +33,9 @@ def test_a_file_that_asks_for_nothing(file, text):
     [
         ("# Mail\n- [x] old\n- [ ] new <!-- why -->", "# Mail\n\n- [ ] new"),
         ("- [x] old\n  - [ ] but this", "- [ ] but this"),
+        ("- Check mail\n---", "- Check mail\n---"),
+        ("[ ] Check mail\n---", "[ ] Check mail\n---"),
+        ("Check mail\n-", "Check mail\n-"),
         ("#inbox needs a look", "#inbox needs a look"),
         ("- [x](https://x.com) is up?", "- [x](https://x.com) is up?"),
         ("<!-- never closed\nCheck mail", "<!-- never closed\nCheck mail"),
@@ -94,3 +98,13 @@ def test_a_beat_that_was_cut_short_is_finished_before_another(open_agent, stand_
     beating.join()
     go.set()
     assert second.heartbeat()["status"] == "ok" and len(second.history()) == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "checks"), [("../diary.md", ""), (".env", ""), ("todo.md", "Words")]
+)
+def test_a_link_is_followed_only_to_markdown_in_the_workspace(file, caplog, target, checks):
+    (file.parent / target).write_text("Words")
+    file.symlink_to(target)
+    assert read_checks(file) == checks
+    assert (str(file) in caplog.text) == (not checks)

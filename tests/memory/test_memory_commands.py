@@ -16,6 +16,12 @@ def test_a_command_that_cannot_start_says_what_to_do(rig, command, cure):
 
 
 @pytest.mark.slow
+def test_a_missing_heartbeat_file_is_named(rig):
+    told = rig.cli("heartbeat", "--once").expect(0).err
+    assert "There is no" in told and "HEARTBEAT.md" in told
+
+
+@pytest.mark.slow
 def test_the_timer_outlasts_a_broken_file(rig):
     rig.write("HEARTBEAT.md", b"\0\1\2")
     out, err = rig.start("heartbeat", "--every", "1s", "--json").logs

@@ -1,6 +1,7 @@
 """The heartbeat: the workspace's HEARTBEAT.md, run as a request if it asks for anything."""
 
 import asyncio
+import logging
 import os
 import re
 import shutil
@@ -12,10 +13,12 @@ from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.views import Run
 from taskwood.core.errors import BusyError
 from taskwood.core.record import Json
-from taskwood.memory.markdown import read_markdown
+from taskwood.memory.markdown import StrayLink, check_inside, read_markdown
 from taskwood.nodes.services import Services
 from taskwood.store.locks import holding
 from taskwood.store.runs import Selection
+
+logger = logging.getLogger("taskwood")
 
 FILE = "HEARTBEAT.md"
 ALL_IS_WELL = "HEARTBEAT_OK"
@@ -30,7 +33,12 @@ _TICKED = re.compile(
     rf"(?:\n\1[ \t]+(?![ \t]|{_BULLET}?[ \t]*\[).*)*",
     re.MULTILINE,
 )
-_HEADING = re.compile(r"^ {0,3}#{1,6}(?:[ \t].*)?$|^.+\n=+[ \t]*$", re.MULTILINE)
+# After # or over a line. A line under a list's item or a box is only a line.
+_HEADING = re.compile(
+    rf"^ {{0,3}}#{{1,6}}(?:[ \t].*)?$"
+    rf"|^ {{0,3}}(?!\s|{_BULLET}\s|{_BULLET}?\[ ?\]).+\n {{0,3}}(?:=+|--+)[ \t]*$",
+    re.MULTILINE,
+)
 _NUMBERING = re.compile(r"^\s*\d+[.)]", re.MULTILINE)
 
 
@@ -43,7 +51,7 @@ async def beat(dispatcher: Dispatcher) -> Json:
             return _outcome("busy", last)
         if last and last.status == "pending":  # cut short: a new beat would repeat what it did
             try:
-                return _verdict(await dispatcher.execute(last.id, False, False, True))
+                return _verdict(await dispatcher.execute(last.id, step=False, yes=False, wait=True))
             except BusyError:
                 return _outcome("busy", last)
         checks = await asyncio.to_thread(read_checks, workspace / FILE)
@@ -51,16 +59,23 @@ async def beat(dispatcher: Dispatcher) -> Json:
             return _outcome("idle", None)
         request = f"{checks}\n\nIf nothing needs doing or telling, answer only {ALL_IS_WELL}."
         health = await _health(dispatcher.services)
-        return _verdict(
-            await dispatcher.run("all", True, request=request, background=health, is_heartbeat=True)
+        run = await dispatcher.run(
+            reach="all", wait=True, request=request, background=health, is_heartbeat=True
         )
+        return _verdict(run)
 
 
 def read_checks(path: Path) -> str:
     """The file without its comments and ticked boxes, or nothing if it then asks for nothing."""
     if not os.path.lexists(path):
         return ""
-    text = _TICKED.sub("", _COMMENT.sub("", read_markdown(path, LARGEST_FILE)))
+    try:
+        check_inside(path, workspace=path.parent)
+        text = read_markdown(path, LARGEST_FILE)
+    except StrayLink as error:
+        logger.warning("The heartbeat is skipped. %s", error)
+        return ""
+    text = _TICKED.sub("", _COMMENT.sub("", text))
     has_words = re.search(r"[^\W_]", _NUMBERING.sub("", _HEADING.sub("", text)))
     return re.sub(r"\n\s*\n", "\n\n", text).strip() if has_words else ""
 

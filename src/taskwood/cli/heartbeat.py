@@ -61,10 +61,14 @@ def _keep_beating(session: Session, seconds: float) -> None:
 
 def _tell(session: Session, beat: "Json", *, in_full: bool) -> None:
     """Only what needs reading reaches standard output, so cron mails nothing else."""
+    from taskwood.agent.heartbeat import FILE
     from taskwood.agent.views import Run
     from taskwood.cli.terminal import report
 
-    session.note(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {MEANINGS[beat['status']]}")
+    meaning, file = MEANINGS[beat["status"]], session.agent.settings.workspace / FILE
+    if beat["status"] == "idle" and not file.exists():
+        meaning = f"There is no {file}. Write your standing checks there."
+    session.note(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {meaning}")
     if in_full and beat["run"] and beat["status"] != "ok":
         run = Run(beat["run"])
         report(session, run, is_the_result=run.status != "completed")
