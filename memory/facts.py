@@ -64,6 +64,8 @@ class Facts:
             await self._shelf.change(changes)
 
     async def forget(self, id: str) -> Fact:
+        if not isinstance(id, str):
+            raise ValidationError(f"A fact's id is text, not {id!r}. Pass its `id` attribute.")
         fact = await self._shelf.fact(id) if id.isalnum() else None
         if fact is None:
             raise NotFoundError(f"There is no fact {id!r}. See the ids with: taskwood memory list")
@@ -82,11 +84,14 @@ class Facts:
         limit: int = DEFAULT_LIMIT,
     ) -> list[Fact]:
         """Nearest first: by meaning if there are embeddings, and otherwise by words."""
+        for name, given in (("query", query), ("domain", domain), ("category", category)):
+            if not isinstance(given, str | None):
+                raise ValidationError(f"The {name} must be text, not {given!r}.")
         query, domain, category = (query or "").strip(), fold(domain or ""), fold(category or "")
         if not (query or domain or category):
             raise ValidationError("Nothing to search for. Give a query, a domain or a category.")
-        if limit < 1:
-            raise ValidationError(f"The limit must be 1 or more, not {limit}.")
+        if type(limit) is not int or limit < 1:
+            raise ValidationError(f"The limit must be a whole number, 1 or more, not {limit!r}.")
         snapshot = await self._current()
         among = None
         if domain or category:

@@ -215,3 +215,18 @@ async def test_a_real_model_finds_the_meaning(open_memory):
     await facts.put([BOSS, CAR, NUTS])
     assert await facts.search("which food is dangerous for me?", limit=1) == [NUTS]
     assert await facts.search("what does my vehicle look like?", limit=1) == [CAR]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda agent: agent.facts.search("car", limit="3"),
+        lambda agent: agent.facts.search(3),
+        lambda agent: agent.facts.search(domain=["Home"]),
+        lambda agent: agent.facts.forget(3),
+        lambda agent: agent.conversation("talk").load_summaries(None),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_explained(open_agent, call):
+    with pytest.raises(ValidationError, match=", not "):
+        call(open_agent())

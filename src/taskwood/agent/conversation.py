@@ -113,6 +113,10 @@ class Conversation:
 
     def load_summaries(self, summaries: Iterable[str]) -> None:
         """Put these in place of the present ones."""
+        if not isinstance(summaries, Iterable):
+            raise ValidationError(
+                f"Summaries are a list of texts, or [] for none, not {summaries!r}."
+            )
         texts = [summaries] if isinstance(summaries, str) else summaries
         self._loop.call(self._stored.set_summaries(self.name, [_text(text) for text in texts]))
 
