@@ -1,5 +1,7 @@
 import logging
 import re
+import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ from typer.testing import CliRunner
 
 from support.rig import BAD_INPUT, COMPLETED, plan, step
 from taskwood.cli.app import app
+from taskwood.cli.session import INTERRUPTED
 from taskwood.evaluation.reading import read_suite
 
 DOCS = Path(__file__).parents[2] / "docs" / "evaluation.md"
@@ -53,6 +56,22 @@ def test_it_reports_as_json_and_touches_nothing_of_the_users(rig, suite):
     assert not rig.home.exists() and not rig.ledger.exists()  # the real server never started
     offered = re.findall(r"^(\w+)\(", rig.model.calls[0].text, re.MULTILINE)
     assert "send_mail" in offered and not {"lookup", "exec", "web_fetch"} & set(offered)
+
+
+def test_an_interrupt_keeps_the_finished_jobs(rig, suite):
+    stopped = threading.Event()
+
+    def interrupt(call):
+        process.send_signal(signal.SIGINT)
+        stopped.wait(60)
+        return {"answer": "Too late."}
+
+    rig.model.script["planner"] = [rig.model.script["planner"], interrupt]
+    rig.model.handle_error = lambda *_: None  # the late reply finds nobody
+    process = rig.start("eval", suite, "--json")
+    outcome = rig.finish(process)
+    stopped.set()
+    assert [job["id"] for job in outcome.expect(INTERRUPTED).json["jobs"]] == ["привет"]
 
 
 def test_it_shows_a_table_of_the_chosen_jobs(rig, suite):

@@ -34,16 +34,21 @@ def evaluate(
             "eval uses its own tools and a scratch workspace. Drop --mcp-config and --workspace."
         )
     settings = load_settings(**session.overrides)
-    numbers = {job.id: number for number, job in enumerate(chosen.jobs, 1)}
+    report: dict[str, Any] = {"suite": suite}
 
-    def tell(job: dict[str, Any]) -> None:
+    def keep(so_far: dict[str, Any]) -> None:
+        report.update(so_far)
+        job = report["jobs"][-1]
         outcome = "passed" if job["passed"] else "failed"
-        session.note(f"{numbers[job['id']]}/{len(numbers)} {job['id']}: {outcome}")
+        session.note(f"{len(report['jobs'])}/{len(chosen.jobs)} {job['id']}: {outcome}")
 
     from taskwood.evaluation.scoring import score
 
-    report = {"suite": suite} | asyncio.run(score(chosen, settings, tell))
-    session.show(report, lambda: _for_people(report))
+    try:
+        asyncio.run(score(chosen, settings, keep))
+    finally:  # also after Ctrl-C: the finished jobs were paid for
+        if "jobs" in report:
+            session.show(report, lambda: _for_people(report))
 
 
 def _matching(jobs: list["Job"], patterns: list[str]) -> list["Job"]:

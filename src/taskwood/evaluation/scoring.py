@@ -16,12 +16,18 @@ COSTS = ("modelCalls", "toolCalls", "inputTokens", "outputTokens", "durationSeco
 
 
 async def score(suite: Suite, settings: Settings, on_job: Callable[[Json], None]) -> Json:
-    results = []
+    """`on_job` gets the report so far after each job, so that a stop loses no finished one."""
+    results: list[Json] = []
     async with aclosing(Sandbox(settings)) as sandbox:
         for job in suite.jobs:
             today = _today()  # anew for each job, as a suite may run past midnight
             results.append(await _try_job(sandbox, suite.office.on(today), job.on(today)))
-            on_job(results[-1])
+            report = _report(sandbox.models.name("planner"), results)
+            on_job(report)
+    return report
+
+
+def _report(model: str | None, results: list[Json]) -> Json:
     passed = sum(result["passed"] for result in results)
     totals = {
         "jobs": len(results),
@@ -30,7 +36,7 @@ async def score(suite: Suite, settings: Settings, on_job: Callable[[Json], None]
         "wrongActions": sum(len(result["wrongActions"]) for result in results),
         **{cost: round(sum(result[cost] for result in results), 3) for cost in COSTS},
     }
-    return {"model": sandbox.models.name("planner"), "totals": totals, "jobs": results}
+    return {"model": model, "totals": totals, "jobs": list(results)}
 
 
 def _today() -> datetime.date:
