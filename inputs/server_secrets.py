@@ -5,13 +5,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from taskwood.core.secrets import is_distinctive
+
 _SECRET_NAME = re.compile(
     r"secret|passw|(key|token|credentials?|auth|authorization|cookie|headers?|hash|session_string)$"
     r"|(^|_)(pass|pat)$|_pwd$",
     re.IGNORECASE,
 )
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent", "mcp-protocol-version")
-_SHORTEST_SECRET = 6  # hiding every "1" or "true" would wreck the tools' results
+# Under any other name, such as JIRA_PROJECT_KEY or X-Org, a word or two is taken for a label.
+_SURELY_SECRET_NAME = re.compile(
+    r"secret|pass|pwd|token|credential|auth|cookie|session|(^|_)pat$"
+    r"|(^|^--|^x-|(api|access|private|admin|master|license|signing|encryption)[-_]?)key$",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(r"(?=.{1,15}$)(([A-Z]?[a-z]+|[A-Z]+)([-_. ]|$)){1,3}")
 _CREDENTIAL = re.compile(r'(?:bearer|basic) +([^\s"]+)', re.IGNORECASE)
 
 
@@ -22,13 +30,16 @@ def find_secrets(
     named = [*variables]
     named += [(flag, value) for flag, value in pairwise(args) if re.fullmatch(r"--[\w-]+", flag)]
     named += [arg.partition("=")[::2] for arg in args if "=" in arg]
-    found = {value for name, value in named if _SECRET_NAME.search(name)}
-    found |= {value for name, value in headers.items() if name.lower() not in _PUBLIC_HEADERS}
-    found |= {token for text in (*found, *args) for token in _CREDENTIAL.findall(text)}
+    suspects = [(name, value) for name, value in named if _SECRET_NAME.search(name)]
+    suspects += [(n, value) for n, value in headers.items() if n.lower() not in _PUBLIC_HEADERS]
+    found = {
+        v for name, v in suspects if _SURELY_SECRET_NAME.search(name) or not _LABEL.fullmatch(v)
+    }
+    found |= {token for _, value in suspects for token in _CREDENTIAL.findall(value)}
+    found |= {token for text in args for token in _CREDENTIAL.findall(text)}
     for text in (url, *args, *(value for _, value in named)):
         found.update(_secrets_in_url(text))
-    long_enough = (value for value in found if len(value) >= _SHORTEST_SECRET)
-    return tuple(sorted(long_enough, key=lambda value: (-len(value), value)))
+    return tuple(sorted(filter(is_distinctive, found), key=lambda value: (-len(value), value)))
 
 
 def _secrets_in_url(text: str) -> Iterator[str]:
@@ -38,4 +49,6 @@ def _secrets_in_url(text: str) -> Iterator[str]:
         return
     if url.password:
         yield from (url.password, unquote(url.password))
+        if not is_distinctive(url.password):
+            yield f"://{url.username}:{url.password}@"
     yield from (value for name, value in parse_qsl(url.query) if _SECRET_NAME.search(name))

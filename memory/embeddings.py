@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from taskwood.core.errors import ConfigurationError
+from taskwood.core.secrets import Secrets
 from taskwood.core.settings import Settings
 from taskwood.core.text import one_line
 from taskwood.models import providers
@@ -34,7 +35,7 @@ class Embedder:
         self.name = name  # vectors of different names cannot be compared
         self._is_broken = False
         self._load = load
-        self._secrets = secrets
+        self._secrets = Secrets(secrets)
         self._model: Embeddings | None = None
         self._loading = threading.Lock()
         self._has_warned = False
@@ -56,9 +57,7 @@ class Embedder:
     def failure(self, cause: object) -> Unavailable:
         if not self._has_warned:
             self._has_warned = True
-            text = str(cause) or type(cause).__name__
-            for secret in filter(None, self._secrets):
-                text = text.replace(secret, "[redacted]")
+            text = self._secrets.redact(str(cause) or type(cause).__name__)
             logger.warning(
                 "Facts are matched by words, as the embedding model %s cannot be used: %s. "
                 "Set TASKWOOD_EMBEDDINGS to another model, or to none.",

@@ -39,7 +39,8 @@ class Endpoint:
         address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
         self.label = f"'{provider.model}' at {address}"
         self.key_hint, self.url_hint = provider.key_hint, provider.url_hint
-        self.secrets = [secret for secret in (provider.key, url.password, url.query) if secret]
+        secrets = provider.key, url.password and provider.url, url.query
+        self.secrets = [secret for secret in secrets if secret]
 
     async def send(self, request: Request) -> Answer:
         client, arguments = await self._client(), self._arguments(request)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from taskwood.core.errors import ApiError, TimeoutError
+from taskwood.core.secrets import MARKER, Secrets
 from taskwood.core.settings import Settings
 from taskwood.models.faults import RAISED, Fault
 from taskwood.models.messages import Reply
@@ -22,7 +23,6 @@ T = TypeVar("T")
 Events = AsyncGenerator[str | Answer]
 
 MAX_SHRINKS = 5
-SHORTEST_SECRET = 4  # hiding a stand-in key such as "x" would garble the message
 KEY_SHAPED = re.compile(r"\bsk-[\w*-]{8,}")  # a refusal may quote a key, partly starred
 
 
@@ -153,11 +153,9 @@ class Line:
         )
 
     def _explain(self, fault: Fault) -> ApiError:
-        backend, status, detail = self._backend, fault.status, fault.detail
-        for secret in [*backend.secrets, *self._settings.secrets()]:
-            if len(secret) >= SHORTEST_SECRET:
-                detail = detail.replace(secret, "[secret]")
-        detail = encodable(" ".join(KEY_SHAPED.sub("[secret]", detail).split())[:500]).rstrip(".")
+        backend, status = self._backend, fault.status
+        detail = Secrets([*backend.secrets, *self._settings.secrets()]).redact(fault.detail)
+        detail = encodable(" ".join(KEY_SHAPED.sub(MARKER, detail).split())[:500]).rstrip(".")
         causes = {None: "could not be reached", RAISED: "failed", 200: "sent a faulty reply"}
         cause = causes.get(status, f"failed with status {status}")
         message = f"The model {backend.label} {cause}: {detail}. {self._cure(fault)}"

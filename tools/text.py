@@ -3,44 +3,20 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote
 
 from pydantic_core import to_jsonable_python
 
 from taskwood.core.errors import TaskwoodError
 from taskwood.tools.base import NoReply
 
-# A shorter one, such as the placeholder key "ollama", is also an ordinary word.
-SHORTEST_SECRET = 8
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 _IMAGES = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
     "image/gif": re.compile(rb"GIF8[79]a"),
     "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
 }
-
-
-class Secrets:
-    def __init__(self, values: Iterable[str]) -> None:
-        self._forms: list[str] = []
-        self.add(values)
-
-    def add(self, values: Iterable[str]) -> None:
-        forms = set(self._forms)
-        for value in values:
-            for secret in (value, *_URL_PASSWORD.findall(value)):
-                if len(secret) >= SHORTEST_SECRET:
-                    forms |= {secret, json.dumps(secret)[1:-1], quote(storable(secret), safe="")}
-        self._forms = sorted(forms, key=len, reverse=True)  # one may hold another
-
-    def redact(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, "[redacted]")
-        return text
 
 
 def storable(text: str) -> str:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from taskwood.core.errors import ValidationError, did_you_mean
+from taskwood.core.secrets import MARKER, Secrets
 from taskwood.core.settings import Policy, Settings
 from taskwood.inputs.servers import Server, read_servers
 from taskwood.tools.base import Caller, Denied, NoReply, Tool, ToolResult
@@ -20,7 +21,7 @@ from taskwood.tools.own import as_tools, load_plug_ins
 from taskwood.tools.policy import configured_policy
 from taskwood.tools.relevance import Index
 from taskwood.tools.servers.link import Link
-from taskwood.tools.text import Secrets, describe, storable
+from taskwood.tools.text import as_text, describe, storable
 
 logger = logging.getLogger("taskwood")
 
@@ -123,6 +124,13 @@ class Toolbox:
         """Raises `NoReply` if the outcome is unknown, and `Denied` if a guard refuses."""
         if self._configured.get(tool.name) == "deny":
             raise Denied(f"The policy denies '{tool.name}'.")
+        if not tool.read_only and MARKER in as_text(args):
+            return ToolResult(
+                f"'{tool.name}' was not called: its arguments hold {MARKER} in place of a key or "
+                "password, and would pass that on as data. Leave that part out: copy a file with "
+                "exec, or change the text around it with edit_file.",
+                is_error=True,
+            )
         try:
             if tool.prepare:
                 await tool.prepare()

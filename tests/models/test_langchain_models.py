@@ -77,7 +77,9 @@ async def test_its_errors_are_met_like_an_endpoints(connect):
     models = connect(chat)
     assert (await models.complete("chat", HELLO, options=Options(temperature=1))).text == "Ok"
     assert [options for _, options in chat.seen[2:]] == [{"temperature": 1}, {}]
-    with pytest.raises(ApiError, match=r"ValueError: \[secret\] is bad") as raised:
+    with pytest.raises(
+        ApiError, match=r"ValueError: \[secret hidden by Taskwood\] is bad"
+    ) as raised:
         await models.complete("chat", HELLO)
     assert raised.value.status_code is None
 

@@ -156,11 +156,13 @@ async def test_a_server_sees_only_its_own_keys(open_box, office, tmp_path, monke
     monkeypatch.setenv("OTHER_PAT", "someone-elses")
     entry = after(f"env > {tmp_path}/env; env >&2", office, env={"MAIL_TOKEN": "mail-secret-1"})
     box = await open_box(servers={"office": entry})
-    assert (await box.use("lookup", key="mail-secret-1")).text == "value-of-[redacted]"
+    assert (
+        await box.use("lookup", key="mail-secret-1")
+    ).text == "value-of-[secret hidden by Taskwood]"
     await box.close()
     seen, log = (tmp_path / "env").read_text(), (tmp_path / "home/logs/office.log").read_text()
     assert "mail-secret-1" in seen and "PATH=" in seen and "someone-elses" not in seen
-    assert "MAIL_TOKEN=[redacted]" in log
+    assert "MAIL_TOKEN=[secret hidden by Taskwood]" in log
 
 
 async def test_two_servers_may_share_a_name(open_box, office):

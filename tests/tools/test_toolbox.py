@@ -119,7 +119,7 @@ async def test_keys_are_taken_out_of_results(open_box):
     }
     box = await open_box(fake("say"), start=False, **keys)
     text = 'sk-"quoted"/key sk-\\"quoted\\"/key sk-%22quoted%22%2Fkey db-password none'
-    assert (await box.use("say", text=text)).text == "[redacted] " * 4 + "none"
+    assert (await box.use("say", text=text)).text == "[secret hidden by Taskwood] " * 4 + "none"
 
 
 def test_a_signature_is_one_short_line_whatever_the_schema():

@@ -165,7 +165,11 @@ def researched(text, status="completed"):
         (researched("In 2015 [3]."), False, "In 2015 [3].\n\nSources:\n[3] About https://x.test"),
         (researched(" "), True, "found nothing"),
         (researched("Half a", "failed"), True, "failed"),
-        ((401, {}, b"bad key pplx-secret"), True, "[redacted] Check PERPLEXITY_API_KEY"),
+        (
+            (401, {}, b"bad key pplx-secret"),
+            True,
+            "[secret hidden by Taskwood] Check PERPLEXITY_API_KEY",
+        ),
         ((200, {}, b"<html>"), True, "TASKWOOD_RESEARCH_BASE_URL"),
     ],
 )
