@@ -1,10 +1,11 @@
 """Runs per second through one Aegra worker, and through two.
 
-    python benchmarks/workers.py [--latency 1.0] [--seconds 40] [--clients 80] [--jobs 30]
+    python benchmarks/workers.py [--latency 1.0] [--seconds 60] [--clients 80] [--jobs 30]
 
 Each run is a request: a stand-in model plans it after `latency` seconds, two direct steps call an
 MCP server (a read, then a change), and the model sums up after `latency` again. Clients keep the
 queue full. Everything shares this machine, so the CPU time of a run says more than the rate does.
+CPU, stored bytes and WAL are for one run. Others is what unrelated programs took meanwhile.
 It needs what deploy/local.sh needs, and Linux.
 """
 
@@ -48,7 +49,10 @@ def sample(cluster: Cluster) -> dict[str, float]:
     with psycopg.connect(cluster.rig.env["TASKWOOD_DATABASE_URL"]) as connection:
         runs, size, log = connection.execute(COUNTERS).fetchone()
     postmaster = (cluster.folder / "postgres/data/postmaster.pid").read_text().split()[0]
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    ours = cpu_seconds(os.getpid()) + cpu_seconds(int(postmaster))
     return {
+        "others": (user + nice + system) / os.sysconf("SC_CLK_TCK") - ours,
         "seconds": time.monotonic(),
         "runs": runs,
         "worker": sum(cpu_seconds(cluster.pid(port)) for port in cluster.ports),
@@ -96,14 +100,14 @@ def measure(folder: Path, workers: int, options: argparse.Namespace) -> dict[str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--latency", type=float, default=1.0, help="seconds for each model call")
-    parser.add_argument("--seconds", type=float, default=40, help="to measure for")
+    parser.add_argument("--seconds", type=float, default=60, help="to measure for")
     parser.add_argument("--clients", type=int, default=80)
     parser.add_argument("--jobs", type=int, default=30, help="runs that a worker takes at once")
     options = parser.parse_args()
 
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start, {vars(options)}")
-    print("| Workers | Runs/s | Ratio | Worker CPU a run | Postgres CPU a run | Stored | WAL |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
+    print("| Workers | Runs/s | Ratio | Worker CPU | Postgres CPU | Stored | WAL | Others |")
+    print("| --- " * 8 + "|")
     rates = []
     with tempfile.TemporaryDirectory() as folder:
         for workers in (1, 2):
@@ -113,7 +117,8 @@ def main() -> None:
             print(
                 f"| {workers} | {rates[-1]:.1f} | {rates[-1] / rates[0]:.2f}"
                 f" | {each['worker'] * 1e6:.0f} ms | {each['postgres'] * 1e6:.0f} ms"
-                f" | {each['size']:.0f} kB | {each['log']:.0f} kB |",
+                f" | {each['size']:.0f} kB | {each['log']:.0f} kB"
+                f" | {max(grown['others'], 0) / grown['seconds']:.1f} cores |",
                 flush=True,
             )
 

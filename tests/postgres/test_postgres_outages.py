@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from support.desk import ANNA, PETR
+from support.postgres import ADVISORY_LOCKS
 from support.rig import done, step, task, until
 from support.stand_in import use
 from taskwood import BusyError, StoreError
@@ -29,10 +30,8 @@ def start():
 
 def cut_off_lock_holders(url):
     with psycopg.connect(url, autocommit=True) as connection:
-        ended = connection.execute(
-            "SELECT pg_terminate_backend(pid, 30000) FROM pg_locks WHERE locktype = 'advisory'"
-        )
-        assert ended.fetchall() == [(True,)]
+        ended = connection.execute(f"SELECT pg_terminate_backend(pid, 30000) {ADVISORY_LOCKS}")
+        assert (True,) in ended.fetchall()
 
 
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
@@ -75,8 +74,7 @@ def test_a_run_is_held_again_after_a_restart(machine, connect, postgres, url):
     postgres.stop()
     postgres.start()
     with psycopg.connect(url, autocommit=True) as connection:
-        held = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory'"
-        until(lambda: connection.execute(held).fetchall())
+        until(lambda: connection.execute(f"SELECT 1 {ADVISORY_LOCKS}").fetchall())
     assert connect().is_locked(lock_name(run.id))
 
 

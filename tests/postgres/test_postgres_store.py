@@ -1,5 +1,6 @@
 """One store for several machines, on a real Postgres."""
 
+import asyncio
 import json
 import shutil
 import threading
@@ -10,11 +11,15 @@ import psycopg
 import pytest
 
 from support.desk import ANNA
+from support.postgres import ADVISORY_LOCKS
 from support.rig import ask, done, step, task, until
 from support.stand_in import use
 from taskwood import Agent, BusyError, StoreError
+from taskwood.store.following import POLL_SECONDS, follow
+from taskwood.store.journal import Journal
 from taskwood.store.lessons import add_lesson, recent_lessons
 from taskwood.store.migrations import STEPS
+from taskwood.store.runs import Runs
 
 pytestmark = pytest.mark.slow
 
@@ -112,6 +117,23 @@ def test_many_processes_set_up_one_empty_database_together(connect, url):
     assert query(url, visible) == []
 
 
+@pytest.mark.anyio
+async def test_following_a_driven_run_reads_only_after_a_change(machine, connect, monkeypatch):
+    run, runs, looks = await machine().agent.aplan(plan=[MAIL]), Runs(connect()), []
+    monkeypatch.setattr(runs, "changes", lambda *a: looks.append(a) or Runs.changes(runs, *a))
+    async with Journal.hold(runs.database, run.id) as journal:
+        driver = asyncio.get_running_loop().create_future()
+        events = follow(runs, run.id, driver=lambda: driver, changed=journal.changed)
+        await anext(events)
+        coming = asyncio.ensure_future(anext(events))
+        await asyncio.sleep(5 * POLL_SECONDS)
+        assert looks == []
+        journal.save(journal.tasks["mail"])
+        await journal.commit()
+        assert (await asyncio.wait_for(coming, 60))["task"]["id"] == "mail"
+        await events.aclose()
+
+
 def test_a_reading_sees_one_moment(connect):
     reader, writer = connect(), connect()
     count = "SELECT count(*) FROM lessons"
@@ -127,8 +149,7 @@ def test_hundreds_of_locks_share_one_connection_and_end_with_it(connect, url):
     ours, theirs = connect(), connect()
     locks = [ours.try_lock(f"run:{number}") for number in range(500)]
     assert all(locks)
-    holders = "SELECT count(DISTINCT pid), count(*) FROM pg_locks WHERE locktype = 'advisory'"
-    assert query(url, holders) == [(1, 500)]
+    assert query(url, f"SELECT count(DISTINCT pid), count(*) {ADVISORY_LOCKS}") == [(1, 500)]
     for database in (ours, theirs):
         assert database.try_lock("run:7") is None and database.is_locked("run:7")
 

@@ -18,6 +18,9 @@ from pathlib import Path
 # Postgres refuses to run as root.
 USER = "postgres" if os.geteuid() == 0 else None
 
+ADVISORY_LOCKS = """FROM pg_locks JOIN pg_database ON oid = database
+    WHERE locktype = 'advisory' AND datname = current_database()"""
+
 
 def postgres_program(name):
     """On the PATH, or where Debian keeps it."""
