@@ -107,13 +107,13 @@ def reader(rig):
 @pytest.mark.parametrize("page", dict.fromkeys(example.page.name for example in TYPED))
 def test_a_page_from_top_to_bottom(rig, reader, page):
     rig.model.script["planner"] = PLANS.get(page, SCRIPT["planner"])
-    for example in EXAMPLES:
-        if example.page.name == page and example.file:
-            rig.write(example.file, example.text)
-    for example in TYPED:
-        if example.page.name == page:
-            print(example)
-            reader.type(example.code, example.kind)
+    files = [each for each in EXAMPLES if each.page.name == page and each.file]
+    for example in (each for each in TYPED if each.page.name == page):
+        for saved in files:
+            if saved.line < example.line or saved.file in example.text:
+                rig.write(saved.file, saved.text)
+        print(example)
+        reader.type(example.code, example.kind)
     reader.approve_what_waits()
 
 
