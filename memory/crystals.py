@@ -29,9 +29,7 @@ async def crystallize(said: list[str], facts: Facts, models: Models) -> list[Fac
     drawn = _facts_in(entries[:MOST_AT_ONCE]) if isinstance(entries, list) else []
     if entries != [] and not drawn:
         raise unusable("memory")
-    news = _without_repeats(drawn, known)
-    await facts.put(news)
-    return news
+    return await facts.put(_without_repeats(drawn, known))
 
 
 def _facts_in(entries: list[Any]) -> list[Fact]:

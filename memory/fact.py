@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from taskwood.core.errors import ValidationError
+from taskwood.core.secrets import Secrets
 from taskwood.core.text import encodable
 from taskwood.memory.words import fold
 
@@ -32,6 +33,11 @@ class Fact:
         place = "\n".join(fold(name) for name in (domain, category, sub_category or "", key))
         id = hashlib.sha256(place.encode()).hexdigest()[:_ID_LENGTH]
         return cls(id, domain, category, sub_category, key, _text("value", value, LONGEST_VALUE))
+
+    def redacted(self, secrets: Secrets) -> "Fact":
+        parts = [self.domain, self.category, self.sub_category or "", self.key, self.value]
+        safe = [secrets.redact(part) for part in parts]
+        return self if safe == parts else Fact.at(*safe)
 
     @property
     def place(self) -> str:

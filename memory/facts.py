@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from taskwood.core.errors import ConfigurationError, NotFoundError, ValidationError
+from taskwood.core.secrets import Secrets
 from taskwood.core.settings import Settings
 from taskwood.core.text import encodable
 from taskwood.memory.embeddings import Unavailable, choose_embedder
@@ -53,15 +54,18 @@ class Facts:
             kind = type(embeddings).__name__
             raise ConfigurationError(f"Embeddings are a name or LangChain Embeddings, not {kind}.")
         self._settings = settings
+        self._secrets = Secrets(settings.secrets())
         self._shelf = shelf
         self._embeddings = embeddings
         self._snapshot = _Snapshot(None, [])
         self._loading = asyncio.Lock()
 
-    async def put(self, facts: Iterable[Fact]) -> None:
-        """Each replaces whatever is at its place."""
-        if changes := {fact.id: fact for fact in facts}:
-            await self._shelf.change(changes)
+    async def put(self, facts: Iterable[Fact]) -> list[Fact]:
+        """Each replaces whatever is at its place. Returns them as stored, with keys redacted."""
+        stored = [fact.redacted(self._secrets) for fact in facts]
+        if stored:
+            await self._shelf.change({fact.id: fact for fact in stored})
+        return stored
 
     async def forget(self, id: str) -> Fact:
         if not isinstance(id, str):
@@ -112,7 +116,7 @@ class Facts:
     ) -> list[Fact]:
         if not snapshot.facts:
             return []
-        query = encodable(query[:LONGEST_QUERY])
+        query = self._secrets.redact(encodable(query))[:LONGEST_QUERY]
         async with self._loading:
             vectors = await asyncio.to_thread(lambda: self._vectors)
         if vectors is not None:

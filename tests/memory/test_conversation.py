@@ -9,6 +9,7 @@ import pytest
 from support.rig import ask, done, plan, task
 from support.stand_in import Http
 from taskwood import ApiError, ValidationError
+from taskwood.core.secrets import MARKER
 
 ROOMY = {"max_history_size": 1000, "max_history_tokens": 100_000}
 
@@ -146,3 +147,22 @@ def test_a_mistake_is_named(open_agent, mistake, message):
     with pytest.raises(ValidationError, match=message):
         mistake(talk)
     assert talk.history == ()
+
+
+def test_a_configured_key_reaches_neither_the_model_nor_the_store(open_agent, stand_in, settings):
+    key = "sk-abcdefgh12345678"
+    stand_in.script = {"chat": "Hi"}
+    agent = open_agent(perplexity_api_key=key)
+    fact = agent.facts.add("Work", "Keys", key, f"refused: {key}")
+    assert (fact.key, fact.value) == (MARKER, f"refused: {MARKER}")
+    assert agent.facts.all() == [fact]
+    talk = agent.conversation("c", system_prompt=f"Mind {key}")
+    talk.load_summaries([f"Earlier {key}"])
+    talk.add_to_history("user", f"Here is {key}")
+    talk.chat(f"Why is {key} refused?")
+    list(talk.chat_stream(f"Try {key} again"))
+    assert f"Why is {MARKER} refused?" in stand_in.calls[0].text
+    assert not any(key in call.text for call in stand_in.calls)
+    agent.close()
+    files = [path for path in settings.home.rglob("*") if path.is_file()]
+    assert files and not any(key.encode() in path.read_bytes() for path in files)

@@ -10,6 +10,7 @@ from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.loop import Loop
 from taskwood.core.errors import ValidationError, did_you_mean
 from taskwood.core.record import Json
+from taskwood.core.secrets import Secrets
 from taskwood.core.text import encodable
 from taskwood.memory.chatting import Chat
 from taskwood.memory.conversations import check_name
@@ -61,25 +62,28 @@ class Conversation:
         self._loop = loop
         self._dispatcher = dispatcher
         services = dispatcher.services
+        self._secrets = Secrets(services.settings.secrets())
         self._stored = services.memory.conversations
         self._chat = Chat(services.memory, services.models, name)
         self._defaults: dict[str, Any] = {}
 
     def chat(self, text: str, **overrides: Unpack[Overrides]) -> ChatReply:
         """One reply from the model, with no tools."""
-        return _shown(self._loop.call(self._chat.whole(_text(text), *self._options(overrides))))
+        return _shown(
+            self._loop.call(self._chat.whole(self._text(text), *self._options(overrides)))
+        )
 
     async def achat(self, text: str, **overrides: Unpack[Overrides]) -> ChatReply:
-        turn = self._chat.whole(_text(text), *self._options(overrides))
+        turn = self._chat.whole(self._text(text), *self._options(overrides))
         return _shown(await self._loop.acall(turn))
 
     def chat_stream(self, text: str, **overrides: Unpack[Overrides]) -> Iterator[Json]:
         """Like `chat`, as events: each piece of `text`, then the `usage`."""
-        turn = self._chat.in_pieces(_text(text), *self._options(overrides))
+        turn = self._chat.in_pieces(self._text(text), *self._options(overrides))
         yield from map(_event, self._loop.iterate(_unhurried(turn)))
 
     async def achat_stream(self, text: str, **overrides: Unpack[Overrides]) -> AsyncIterator[Json]:
-        turn = self._chat.in_pieces(_text(text), *self._options(overrides))
+        turn = self._chat.in_pieces(self._text(text), *self._options(overrides))
         async for piece in self._loop.aiterate(_unhurried(turn)):
             yield _event(piece)
 
@@ -105,7 +109,7 @@ class Conversation:
     def add_to_history(self, role: Speaker, content: str) -> None:
         if role not in ("system", "user", "assistant"):
             raise ValidationError(f"A role is 'user', 'assistant' or 'system', not {role!r}.")
-        self._loop.call(self._stored.add(self.name, [Utterance(role, _text(content))]))
+        self._loop.call(self._stored.add(self.name, [Utterance(role, self._text(content))]))
 
     def clear_history(self) -> None:
         """Delete the messages and the summaries. Facts that were drawn from them stay."""
@@ -118,7 +122,7 @@ class Conversation:
                 f"Summaries are a list of texts, or [] for none, not {summaries!r}."
             )
         texts = [summaries] if isinstance(summaries, str) else summaries
-        self._loop.call(self._stored.set_summaries(self.name, [_text(text) for text in texts]))
+        self._loop.call(self._stored.set_summaries(self.name, [self._text(text) for text in texts]))
 
     def update_config(self, **config: Unpack[Config]) -> None:
         _refuse_unknown(config, Config.__annotations__)
@@ -142,6 +146,11 @@ class Conversation:
             async for event in events:
                 yield event
 
+    def _text(self, text: Any) -> str:
+        if not (isinstance(text, str) and text.strip()):
+            raise ValidationError(f"A message is text that is not empty, not {text!r}.")
+        return self._secrets.redact(encodable(text))
+
     def _options(self, overrides: Any) -> tuple[str | None, Options]:
         _refuse_unknown(overrides, Overrides.__annotations__)
         given = {**self._defaults, **{k: v for k, v in overrides.items() if v is not None}}
@@ -151,7 +160,8 @@ class Conversation:
             wanted, fits = _KINDS[name]
             if value is not None and not fits(value):
                 raise ValidationError(f"{name} must be {wanted}, not {value!r}.")
-        return given.pop("system_prompt", None), Options(**given)
+        prompt = given.pop("system_prompt", None)
+        return prompt and self._secrets.redact(prompt), Options(**given)
 
 
 _KINDS: dict[str, tuple[str, Any]] = {
@@ -184,12 +194,6 @@ async def _unhurried(turn: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
     finally:
         taking.cancel()
         await asyncio.gather(taking, return_exceptions=True)
-
-
-def _text(text: Any) -> str:
-    if not (isinstance(text, str) and text.strip()):
-        raise ValidationError(f"A message is text that is not empty, not {text!r}.")
-    return encodable(text)
 
 
 def _refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:

@@ -21,8 +21,7 @@ class AgentFacts(_Part):
     ) -> Fact:
         """Replaces whatever is at that place."""
         fact = Fact.at(domain, category, sub_category, key, value)
-        self._loop.call(self._memory.facts.put([fact]))
-        return fact
+        return self._loop.call(self._memory.facts.put([fact]))[0]
 
     def search(
         self,
