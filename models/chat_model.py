@@ -1,8 +1,7 @@
 """One attempt at a LangChain chat model. Slow to import: do that in a thread."""
 
 import json
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError
@@ -10,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langchain_core.runnables import RunnableConfig
 from pydantic import SecretStr
 
-from taskwood.models.faults import RAISED, Fault
+from taskwood.models.faults import RAISED, Fault, as_faults
 from taskwood.models.messages import Usage
 from taskwood.models.wire import Answer, Json, Request, as_list, text_of
 
@@ -31,7 +30,7 @@ class ChatModel:
         ]
 
     async def send(self, request: Request) -> Answer:
-        with _as_faults():
+        with as_faults(_fault):
             model, messages = self._bound(request), _messages(request)
             return _answer(
                 await model.ainvoke(messages, _config(request), **self._options(request))
@@ -39,7 +38,7 @@ class ChatModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[str | Answer]:
         whole = None
-        with _as_faults():
+        with as_faults(_fault):
             chunks = self._model.astream(
                 _messages(request), _config(request), **self._options(request)
             )
@@ -130,24 +129,16 @@ def _reasoning(reply: AIMessage) -> Json | None:
         return None
 
 
-@contextmanager
-def _as_faults() -> Iterator[None]:
+def _fault(error: Exception) -> Fault:
     """Each integration has errors of its own; most carry an HTTP status somewhere."""
-    try:
-        yield
-    except Fault:
-        raise
-    except Exception as error:
-        response = getattr(error, "response", None)
-        places = ((error, "status_code"), (response, "status_code"), (error, "code"))
-        codes = (getattr(holder, name, None) for holder, name in places)
-        status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None)
-        if status is None and not _is_passing(error):
-            status = RAISED
-        kind = ContextOverflowError if isinstance(error, ContextOverflowError) else type(error)
-        raise Fault(
-            f"{kind.__name__}: {error}", status, getattr(response, "headers", None)
-        ) from None
+    response = getattr(error, "response", None)
+    places = ((error, "status_code"), (response, "status_code"), (error, "code"))
+    codes = (getattr(holder, name, None) for holder, name in places)
+    status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None)
+    if status is None and not _is_passing(error):
+        status = RAISED
+    kind = ContextOverflowError if isinstance(error, ContextOverflowError) else type(error)
+    return Fault(f"{kind.__name__}: {error}", status, getattr(response, "headers", None))
 
 
 def _is_passing(error: Exception) -> bool:

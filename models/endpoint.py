@@ -7,8 +7,7 @@ want back. No callback runs either, so no token can reach a graph's `messages` s
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,7 +15,7 @@ import openai
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-from taskwood.models.faults import Fault
+from taskwood.models.faults import Fault, as_faults
 from taskwood.models.messages import Usage
 from taskwood.models.providers import Provider
 from taskwood.models.wire import Answer, Json, Request, as_list, text_of
@@ -44,7 +43,7 @@ class Endpoint:
 
     async def send(self, request: Request) -> Answer:
         client, arguments = await self._client(), self._arguments(request)
-        with _as_faults():
+        with as_faults(_fault):
             body = await client.post(PATH, cast_to=object, **arguments)
         choice = _choice(body)
         if not isinstance(message := choice.get("message"), dict):
@@ -54,7 +53,7 @@ class Endpoint:
     async def stream(self, request: Request) -> AsyncGenerator[str | Answer]:
         client, arguments = await self._client(), self._arguments(request, stream=True)
         pieces, reason, usage = [], None, Usage()
-        with _as_faults():
+        with as_faults(_fault):
             chunks = await client.post(
                 PATH,
                 cast_to=object,
@@ -120,22 +119,17 @@ class Endpoint:
         return {"body": body, "options": {"headers": self._headers | request.headers}}
 
 
-@contextmanager
-def _as_faults() -> Iterator[None]:
-    try:
-        yield
-    except Fault:
-        raise
-    except openai.APIStatusError as error:
-        raise Fault.from_body(error.body, error.status_code, error.response.headers) from None
-    except openai.APIConnectionError as error:
-        raise Fault(str(error.__cause__ or "") or error.message) from None
-    except openai.APIError as error:  # an error event in a stream
-        raise Fault.from_body(error.body or error.message, 200) from None
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
-        raise Fault("the reply is not JSON", 200) from None
-    except Exception as error:  # in a stream, the HTTP library's errors come unwrapped
-        raise Fault(str(error) or type(error).__name__) from None
+def _fault(error: Exception) -> Fault:
+    if isinstance(error, openai.APIStatusError):
+        return Fault.from_body(error.body, error.status_code, error.response.headers)
+    if isinstance(error, openai.APIConnectionError):
+        return Fault(str(error.__cause__ or "") or error.message)
+    if isinstance(error, openai.APIError):  # an error event in a stream
+        return Fault.from_body(error.body or error.message, 200)
+    if isinstance(error, json.JSONDecodeError | UnicodeDecodeError | RecursionError):
+        return Fault("the reply is not JSON", 200)
+    # In a stream, the HTTP library's errors come unwrapped.
+    return Fault(str(error) or type(error).__name__)
 
 
 def _choice(body: Any) -> Json:

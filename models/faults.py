@@ -3,8 +3,8 @@
 import random
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -110,3 +110,13 @@ class Fault(Exception):
         with suppress(ValueError, OverflowError):
             return parsedate_to_datetime(value).timestamp() - time.time()
         return 0
+
+
+@contextmanager
+def as_faults(translate: Callable[[Exception], Fault]) -> Iterator[None]:
+    try:
+        yield
+    except Fault:
+        raise
+    except Exception as error:
+        raise translate(error) from None

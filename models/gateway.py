@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -92,10 +92,6 @@ class Models:
             return False
         return True
 
-    async def warm_up(self, role: str) -> None:
-        """Does now, in a thread, the imports and starts that the first call would wait for."""
-        await self._line(self._choose(role))
-
     async def complete(
         self,
         role: str,
@@ -112,7 +108,7 @@ class Models:
 
     async def stream(
         self, role: str, messages: Sequence[Message], *, options: Options = DEFAULTS
-    ) -> AsyncIterator[str | Reply]:
+    ) -> AsyncGenerator[str | Reply]:
         """Yields pieces of text, then the whole reply."""
         choice = self._choose(role, options.model)
         request = Request(role, messages, _fit(options, choice), streamed=True)

@@ -14,7 +14,7 @@ from taskwood.core.secrets import MARKER, Secrets
 from taskwood.core.settings import Settings
 from taskwood.models.faults import RAISED, Fault
 from taskwood.models.messages import Reply
-from taskwood.models.replies import encodable
+from taskwood.models.replies import without_surrogates
 from taskwood.models.shrink import shrink
 from taskwood.models.wire import Answer, Request
 
@@ -64,7 +64,7 @@ class Line:
                     event = _after_thought(text)
                 if event:
                     shown = True
-                    yield encodable(event)
+                    yield without_surrogates(event)
                 event = await self._next(events)
         reply = request.read(event)
         if reply.text and not shown:
@@ -155,7 +155,9 @@ class Line:
     def _explain(self, fault: Fault) -> ApiError:
         backend, status = self._backend, fault.status
         detail = Secrets([*backend.secrets, *self._settings.secrets()]).redact(fault.detail)
-        detail = encodable(" ".join(KEY_SHAPED.sub(MARKER, detail).split())[:500]).rstrip(".")
+        detail = without_surrogates(" ".join(KEY_SHAPED.sub(MARKER, detail).split())[:500]).rstrip(
+            "."
+        )
         causes = {None: "could not be reached", RAISED: "failed", 200: "sent a faulty reply"}
         cause = causes.get(status, f"failed with status {status}")
         message = f"The model {backend.label} {cause}: {detail}. {self._cure(fault)}"

@@ -107,7 +107,7 @@ def loads(text: str) -> Any | None:
     return _strict(_respelt(text)) if value is None else value
 
 
-def encodable(text: str) -> str:
+def without_surrogates(text: str) -> str:
     """Half of a surrogate pair can be neither sent nor stored."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
@@ -116,7 +116,7 @@ def _strict(text: str) -> Any | None:
     try:
         value = json.loads(text, strict=False, parse_float=_finite, parse_constant=_finite)
         if "\\ud" in text or "\\uD" in text:
-            value = json.loads(encodable(json.dumps(value, ensure_ascii=False)))
+            value = json.loads(without_surrogates(json.dumps(value, ensure_ascii=False)))
     except (ValueError, RecursionError):
         return None
     return value

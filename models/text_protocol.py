@@ -27,7 +27,7 @@ MARKER = re.compile(
 )
 NAME = re.compile(r"\s*+([^\n{]*?)(?=PARAMETERS\**+:|[\n{]|\Z)", re.IGNORECASE)
 PARAMETERS = re.compile(r"[\s*`]*+(PARAMETERS[ *]*+:)?[\s*`]*+(?:json\s*+)?", re.IGNORECASE)
-FILLER = re.compile(r"[\s`]*+")
+FILLER = re.compile(r"[\s`)]*+")
 
 
 def describe(tools: Sequence[ToolSpec], messages: Sequence[Message]) -> list[Message]:
@@ -82,14 +82,32 @@ def parse(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
         return text, ()
     if not marker["call"]:
         return text[marker.end() :].strip(), ()
-    prose, calls = text[: marker.start()].strip(), []
+    return text[: marker.start()].strip(), _calls_at(text, marker, lookup)[0]
+
+
+def parse_ending(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
+    """For a model that was not taught this protocol: a call amid its prose is only quoted."""
+    marker = MARKER.search(text)
+    if marker and not marker["call"] and not marker.start():
+        return text[marker.end() :].strip(), ()
     while marker and marker["call"]:
+        calls, end = _calls_at(text, marker, lookup)
+        if FILLER.fullmatch(text, end) and all(lookup(call.name) for call in calls):
+            return text[: marker.start()].strip(), calls
+        marker = MARKER.search(text, end)
+    return text, ()
+
+
+def _calls_at(text: str, marker: re.Match[str], lookup: Lookup) -> tuple[tuple[ToolCall, ...], int]:
+    """The calls that follow one another from here, and where they end."""
+    calls = []
+    while True:
         call, end = _call_at(text, marker.end(), lookup)
         calls.append(call)
-        marker = MARKER.search(text, end)
-        if marker and not FILLER.fullmatch(text, end, marker.start()):
-            break
-    return prose, tuple(calls)
+        following = MARKER.search(text, end)
+        if not (following and following["call"] and FILLER.fullmatch(text, end, following.start())):
+            return tuple(calls), end
+        marker = following
 
 
 def _call_at(text: str, position: int, lookup: Lookup) -> tuple[ToolCall, int]:
@@ -107,9 +125,10 @@ def _call_at(text: str, position: int, lookup: Lookup) -> tuple[ToolCall, int]:
     if not label[1]:
         return ToolCall(name, {}), written.end()
     line = text[label.end() :].partition("\n")[0].strip()
+    end = label.end() + len(line)
     if line.lower() == "none":
-        return ToolCall(name, {}), len(text)
-    return read_call(name, line) if line else unreadable(name, line), len(text)
+        return ToolCall(name, {}), end
+    return read_call(name, line) if line else unreadable(name, line), end
 
 
 def _json(value: object) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from taskwood.models import text_protocol
 from taskwood.models.calls import calls_in_text, read_call
 from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec, Usage
-from taskwood.models.replies import encodable, without_thoughts
+from taskwood.models.replies import without_surrogates, without_thoughts
 from taskwood.models.schemas import ToolNames, safe_schema
 
 Json = dict[str, Any]
@@ -47,7 +47,9 @@ class Request:
 
     @property
     def headers(self) -> dict[str, str]:
-        task = {"X-Taskwood-Task": quote(encodable(self.task), safe="")} if self.task else {}
+        task = (
+            {"X-Taskwood-Task": quote(without_surrogates(self.task), safe="")} if self.task else {}
+        )
         return {"X-Taskwood-Role": self.role, **task}
 
     @cached_property
@@ -72,7 +74,7 @@ class Request:
     def read(self, answer: Answer) -> Reply:
         message = answer.message
         text = without_thoughts(
-            encodable(text_of(message.get("content") or message.get("refusal")))
+            without_surrogates(text_of(message.get("content") or message.get("refusal")))
         )
         entries = [entry for entry in as_list(message.get("tool_calls")) if isinstance(entry, dict)]
         calls = tuple(self._call(entry) for entry in entries)
@@ -86,19 +88,15 @@ class Request:
         return Reply(text, calls, usage=answer.usage, extra=extra)
 
     def _read_text(self, text: str) -> tuple[str, tuple[ToolCall, ...]]:
-        rest, calls = text_protocol.parse(text, self.names.real)
-        if "tools" in self.without:
-            if calls or rest != text:
-                return rest, calls
-        elif calls and all(self.names.real(call.name) for call in calls):
+        parse = text_protocol.parse if "tools" in self.without else text_protocol.parse_ending
+        rest, calls = parse(text, self.names.real)
+        if calls or rest != text:
             return rest, calls
-        elif not calls and text_protocol.MARKER.match(text):
-            return rest, ()
         return calls_in_text(text, self.names.real)
 
     def _call(self, entry: Json) -> ToolCall:
         function = entry["function"] if isinstance(entry.get("function"), dict) else entry
-        name = encodable(str(function.get("name") or ""))
+        name = without_surrogates(str(function.get("name") or ""))
         return read_call(self.names.real(name) or name, function.get("arguments"))
 
     def _tool(self, tool: ToolSpec) -> Json:
@@ -131,7 +129,7 @@ class Request:
         awaited: list[str] = []
         images: list[str] = []
         for message in self._prompt():
-            content = encodable(message.content)
+            content = without_surrogates(message.content)
             if message.calls:
                 awaited = [next(ids) for _ in message.calls]
                 history.append(self._calling(message, awaited))
@@ -154,14 +152,14 @@ class Request:
                 "type": "function",
                 "function": {
                     "name": self.names.safe(call.name),
-                    "arguments": encodable(json.dumps(call.args, ensure_ascii=False)),
+                    "arguments": without_surrogates(json.dumps(call.args, ensure_ascii=False)),
                 },
             }
             for id, call in zip(ids, message.calls, strict=True)
         ]
         for call, echoed in zip(calls, extra.get("calls", []), strict=False):
             call.update(echoed)
-        content = encodable(message.content) or None
+        content = without_surrogates(message.content) or None
         return {"role": "assistant", "content": content, "tool_calls": calls, **_echoed(extra)}
 
 

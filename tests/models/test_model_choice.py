@@ -101,7 +101,7 @@ async def test_the_trial_model_is_started_and_announced_once(connect, embedded, 
     models = connect(model="local")
     options, tools = Options(json_schema={"type": "object"}), [ToolSpec("lookup", "Finds.", {})]
     calls = [models.complete("planner", HELLO, tools=tools, options=options) for _ in range(3)]
-    await asyncio.gather(models.warm_up("planner"), *calls)
+    await asyncio.gather(*calls)
     await models.close()
     assert (embedded.start.call_count, embedded.close.call_count) == (1, 1)
     assert caplog.text.count("trial model") == 1

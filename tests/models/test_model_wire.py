@@ -253,3 +253,10 @@ def test_shrinking_drops_old_turns_whole():
     shorter = shrink(start + turns)
     assert shorter[:2] == start and 4 <= len(shorter) <= 22
     assert shorter[2].calls and shorter[2:] == turns[2 - len(shorter) :]
+
+
+@pytest.mark.parametrize("call", [AS_TEXT, "TOOL_CALL: lookup\nPARAMETERS: none"])
+def test_a_quoted_text_call_is_not_made(call):
+    quoting = f"The file shows:\n```\n{call}\n```\nThat is all."
+    assert (read(quoting).text, read(quoting).calls) == (quoting, ())
+    assert read(f"{quoting}\n{AS_TEXT}").calls == (CALL,)
