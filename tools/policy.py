@@ -1,7 +1,7 @@
 """Which of the configured rules holds for a tool."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple, get_args
 
@@ -31,12 +31,31 @@ def configured_policy(rules: Mapping[str, Policy], entry: Entry) -> Policy | Non
     return max(best, key=get_args(Policy).index, default=None)
 
 
+def misspelt_rules(
+    rules: Mapping[str, Policy], entries: Collection[Entry]
+) -> Iterator[tuple[str, str]]:
+    """Rules one slip away from a tool, and its name. Others may be for a server used elsewhere."""
+    names = tuple(name for entry in entries for name in (*entry.short, *entry.long))
+    for rule in rules:
+        if not _WILDCARD.search(rule) and not _fits(rule.casefold(), names):
+            slips = _slips(rule)
+            if nearest := next((name for name in names if slips & _slips(name)), None):
+                yield rule, nearest
+
+
+def _slips(name: str) -> set[str]:
+    """Two names share one of these if a letter was dropped, added, changed or moved."""
+    letters = re.sub(r"[\W_]", "", name.casefold())
+    return {letters[:i] + letters[i + 1 :] for i in range(len(letters) + 1)}
+
+
 def _match(glob: str, policy: Policy, entry: Entry) -> _Match | None:
+    glob = glob.casefold()
     if _fits(glob, entry.short):
         server, name = "", glob
     elif not _fits(glob, entry.long):
         return None
-    elif "__" in glob or glob in entry.long:
+    elif "__" in glob or glob in map(str.casefold, entry.long):
         server, _, name = glob.partition("__")
     elif policy == "allow":
         return None  # `read*` must not allow every tool of a server called "readwise"
@@ -46,7 +65,7 @@ def _match(glob: str, policy: Policy, entry: Entry) -> _Match | None:
 
 
 def _fits(glob: str, names: tuple[str, ...]) -> bool:
-    return any(name == glob or fnmatchcase(name, glob) for name in names)
+    return any(name == glob or fnmatchcase(name, glob) for name in map(str.casefold, names))
 
 
 def _letters(glob: str) -> int:

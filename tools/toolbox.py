@@ -18,7 +18,7 @@ from taskwood.tools.builtin.shell import shell_tool
 from taskwood.tools.builtin.web import web_tools
 from taskwood.tools.names import name_tools
 from taskwood.tools.own import as_tools, load_plug_ins
-from taskwood.tools.policy import configured_policy
+from taskwood.tools.policy import configured_policy, misspelt_rules
 from taskwood.tools.relevance import Index
 from taskwood.tools.servers.link import Link
 from taskwood.tools.text import as_text, describe, storable
@@ -97,6 +97,7 @@ class Toolbox:
         raise ValidationError(f"{message} `taskwood tools` lists them all.")
 
     async def policy(self, tool: Tool, args: dict[str, Any] | None = None) -> Policy:
+        """Hand `call` these very `args`, not a copy: a tool may hold it to what was judged."""
         if configured := self._configured.get(tool.name):
             return configured
         if tool.default_policy and args is not None:
@@ -175,6 +176,8 @@ class Toolbox:
             self._report("server", name, problem)
         self._found = await self._load_plug_ins()
         await self._start_servers(servers)
+        for rule, nearest in misspelt_rules(self._settings.policy, self._entries.values()):
+            logger.warning("The policy rule %r matches no tool. Did you mean %r?", rule, nearest)
 
     async def _start_servers(self, servers: list[Server]) -> None:
         for found in await asyncio.gather(*map(self._start_server, servers)):

@@ -29,6 +29,8 @@ def fake(name, description="", schema=None):
         ({"send": "deny"}, None),
         ({"send.mail": "deny"}, "deny"),
         ({"send_mail": "deny"}, "deny"),
+        ({"Send_Mail": "deny"}, "deny"),
+        ({"POST__*": "deny"}, "deny"),
         ({"post__send_mail": "deny"}, "deny"),
         ({"*": "deny", "se*": "confirm", "send*": "allow"}, "allow"),
         ({"send_mail*": "deny", "send_mail": "allow"}, "allow"),
@@ -152,3 +154,9 @@ asyncio.run(Toolbox(Settings(home="home", workspace=".")).start())
 print([name for name in ("mcp", "httpx", "langchain_core", "bs4") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+async def test_only_a_misspelt_rule_is_warned_about(open_box, caplog):
+    rules = ["exce", "Exec", "exce*", "read_mail", "web_search", "mail__send"]
+    await open_box(policy=dict.fromkeys(rules, "deny"))
+    assert caplog.messages == ["The policy rule 'exce' matches no tool. Did you mean 'exec'?"]
