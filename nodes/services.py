@@ -33,7 +33,7 @@ class Services:
         self.settings = settings
         self.database = open_database(settings)
         self.runs = Runs(self.database)
-        self._tools = list(tools)
+        self._tools = [tools] if callable(tools) or hasattr(tools, "invoke") else list(tools)
         self._model, self._by_role = model, by_role
         self._embeddings, self._store = embeddings, store
         self._toolboxes: dict[str, Toolbox] = {}

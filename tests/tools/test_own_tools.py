@@ -9,6 +9,7 @@ from typing import Literal
 import pytest
 from langchain_core.tools import StructuredTool, ToolException, tool
 
+from taskwood import Agent
 from taskwood.core.errors import ConfigurationError
 from taskwood.tools.base import NoReply, ToolResult
 from taskwood.tools.functions import read_only
@@ -153,3 +154,12 @@ async def test_plug_ins_fail_alone(open_box, tmp_path, monkeypatch):
     del sys.modules["greeter"]
     assert (await box.use("greeter__greet")).text == "hello"
     assert list(box.problems) == ["bad"]
+
+
+def test_one_tool_needs_no_list():
+    def double(x: int) -> int:
+        """Doubles."""
+        return 2 * x
+
+    with Agent(tools=double) as agent:
+        assert "double" in [tool["name"] for tool in agent.tools()]
