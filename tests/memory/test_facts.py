@@ -193,6 +193,7 @@ async def test_a_damaged_store_costs_a_briefing_its_facts_and_no_more(memory, se
     assert "No facts were recalled" in caplog.text
 
 
+@pytest.mark.slow
 def test_nothing_heavy_loads_until_there_are_facts(tmp_path):
     script = """
 import asyncio, sys

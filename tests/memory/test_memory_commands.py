@@ -8,6 +8,7 @@ import pytest
 from support.rig import BAD_INPUT, ask, done, plan, program, task, until
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "cure"), [("chat", "--conversation NAME"), ("heartbeat", "--once")]
 )
@@ -17,7 +18,7 @@ def test_a_command_that_cannot_start_says_what_to_do(rig, command, cure):
 
 @pytest.mark.slow
 def test_a_missing_heartbeat_file_is_named(rig):
-    told = rig.cli("heartbeat", "--once").expect(0).err
+    told = rig.finish(rig.start("heartbeat", "--once")).expect(0).err
     assert "There is no" in told and "HEARTBEAT.md" in told
 
 
