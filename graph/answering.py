@@ -29,7 +29,7 @@ async def store_answer(
         raise ValidationError(
             f"Question {question.id} is no approval: it has no arguments to edit."
         )
-    answer = meaning(question, text)
+    answer = meaning(question, services.redact(text))
     if answer == "":
         raise ValidationError(f"The answer is empty. Question {question.id} asks: {question.text}")
     if answer is None:

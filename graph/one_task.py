@@ -45,8 +45,8 @@ async def _open_run(services: Services, state: State) -> str:
     given = state.get("task")
     if not isinstance(given, dict) or not str(given.get("description") or "").strip():
         raise ValidationError('Give the task as {"task": {"description": "..."}}.')
-    description = str(given["description"])
-    context = _as_text(state.get("conversationContext") or "")
+    description = services.redact(str(given["description"]))
+    context = services.redact(_as_text(state.get("conversationContext") or ""))
     run = new_run(None, Brief(description, str(services.settings.workspace), background=context))
     earlier = _add_finished(run, "previous", ROOT, state.get("previousResults"))
     item = Item(TASK_ID, description, depends_on=earlier, refers_to=earlier)

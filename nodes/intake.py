@@ -62,13 +62,13 @@ async def open_run(services: Services, order: Order) -> str:
 
     request = (order.request or "").strip() or (plan and plan.title) or name
     brief = Brief(
-        request=request,
+        request=services.redact(request),
         workspace=str(services.settings.workspace),
         source=_source(order),
         fingerprint=fingerprint,
         inputs=to_plain(order.inputs),
         conversation=order.conversation,
-        background=order.background or "",
+        background=services.redact(order.background or ""),
         temperature=order.temperature,
     )
     if order.conversation is not None and order.background is None:

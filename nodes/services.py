@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from taskwood.core.secrets import Secrets
 from taskwood.core.settings import Settings
 from taskwood.store.database import open_database
 from taskwood.store.runs import Runs
@@ -33,6 +34,7 @@ class Services:
         self.settings = settings
         self.database = open_database(settings)
         self.runs = Runs(self.database)
+        self.redact = Secrets(settings.secrets()).redact  # for words that a person typed
         self._tools = [tools] if callable(tools) or hasattr(tools, "invoke") else list(tools)
         self._model, self._by_role = model, by_role
         self._embeddings, self._store = embeddings, store

@@ -78,6 +78,16 @@ def test_the_store_is_private(desk, path):
     assert (path.parent.stat().st_mode & 0o077, path.stat().st_mode & 0o077) == (0, 0)
 
 
+def test_a_key_that_is_pasted_into_a_request_or_an_answer_goes_no_further(desk, path):
+    key = "sk-0123456789abcdef"
+    desk.restart(openai_api_key=key)
+    desk.model.script = {"planner": [[task("a", "Ask")]], "executor": [ask("Which?"), done("ok")]}
+    run = desk.agent.answer(desk.agent.run(f"Check {key}").id, f"This one: {key}")
+    desk.restart()
+    assert run.status == "completed" and key.encode() not in path.read_bytes()
+    assert not any(key in call.text for call in desk.model.calls)
+
+
 def test_any_text_survives_the_store(desk):
     text = "nul \0, half a pair \ud83d, ёж 🦔"
     desk.agent.plan(plan=[step("mail", "send", to=ANNA["to"], text=text)], yes=True)
