@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import pydantic
+
+from taskwood.core.settings import Settings
 from taskwood.inputs.sources import MODELS, Entry
 
 # Listed by what is harmless, so that a new setting is guarded until someone decides otherwise.
@@ -14,8 +17,6 @@ _HARMLESS = {
     "concurrency",
     "max_active_runs",
     "max_iterations",
-    "max_model_calls",
-    "max_run_tokens",
     "model_timeout",
     "tool_timeout",
     "openai_api_key",
@@ -24,17 +25,20 @@ _HARMLESS = {
     "perplexity_api_key",
     "brave_api_key",
 }
+_BUDGETS = ("max_model_calls", "max_run_tokens")
 _URL_OF_KEY = {"openai_api_key": "openai_base_url", "perplexity_api_key": "research_base_url"}
 
 
-def is_harmless(entry: Entry) -> bool:
-    """True if a stranger may write this, whatever else is set."""
+def is_harmless(entry: Entry, own: list[Entry]) -> bool:
+    """True if a stranger may write this over the user's `own` settings."""
     if entry.template is not None:
         return False  # it could copy a secret from the environment into a request
     if entry.key == "policy":
         return _word(entry) not in ("allow", "confirm")
     if entry.key in MODELS:
-        return not _word(entry).startswith("local:")
+        return not _word(entry).startswith("local:") and not _replaces_model(entry, own)
+    if entry.key in _BUDGETS:
+        return not _raises_budget(entry, own)
     if entry.key == "allow_private_urls":
         return _word(entry) in ("false", "no", "off", "0")
     return entry.key in _HARMLESS
@@ -57,10 +61,26 @@ def guarded(
             return False
         if entry.key == "policy" and entry.row and _word(entry) == "confirm":
             return _may_share_a_tool(entry.row, denied)
-        return not is_harmless(entry)
+        return not is_harmless(entry, [*below, *above])
 
     outranked = {(entry.key, entry.row) for entry in above}
     return [e for e in found if (e.key, e.row) not in outranked and is_ignored(e)]
+
+
+def _replaces_model(entry: Entry, own: list[Entry]) -> bool:
+    chosen = {(e.key, e.row): e.value for e in own}
+    for_any_role = chosen.get(("model", None)) if entry.key == "models" else None
+    return chosen.get((entry.key, entry.row), for_any_role) not in (None, entry.value)
+
+
+def _raises_budget(entry: Entry, own: list[Entry]) -> bool:
+    default = Settings.model_fields[entry.key].default
+    limit = next((e.value for e in own if e.key == entry.key), default)
+    number = pydantic.TypeAdapter(int).validate_python
+    try:
+        return number(entry.value) > number(limit)
+    except pydantic.ValidationError:
+        return False  # reported, with its place, when the settings are checked
 
 
 def _word(entry: Entry) -> str:

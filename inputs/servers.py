@@ -7,13 +7,14 @@ import shlex
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from taskwood.core.errors import ConfigurationError, ValidationError
 from taskwood.core.settings import Settings, is_web_address
 from taskwood.inputs.documents import line_of, read_document
 from taskwood.inputs.env_files import read_env_file
 from taskwood.inputs.server_fields import Fields, letters
+from taskwood.inputs.server_list import URL_KEYS, base_of, env_file_of, expand_tilde, listed
 from taskwood.inputs.server_secrets import find_secrets
 from taskwood.inputs.server_variables import Variables
 from taskwood.inputs.settings import trusted_home
@@ -29,13 +30,11 @@ _TRANSPORTS: dict[str, Transport] = {
     "streamablehttp": "http",
     "sse": "sse",
 }
-_URL_KEYS = ("httpurl", "url", "serverurl")
 _KEYS = (
     *("type", "transport", "command", "args", "env", "envFile", "cwd", "url", "httpUrl"),
     *("serverUrl", "headers", "timeout", "disabled", "enabled", "includeTools", "excludeTools"),
     "disabledTools",
 )
-_EDITOR_FOLDERS = (".vscode", ".cursor", ".gemini")
 
 
 @dataclass(frozen=True)
@@ -64,20 +63,22 @@ def read_servers(settings: Settings) -> tuple[list[Server], dict[str, str]]:
     if path is None:
         return [], {}
     try:
-        entries, inputs = _listed(read_document(path))
+        entries, inputs = listed(read_document(path))
     except ValidationError as error:
         raise ConfigurationError(str(error)) from None
     except ConfigurationError as error:
         raise ConfigurationError(f"{path}: {error}.") from None
     values = _trusted_variables(settings) | dict(os.environ)
-    base = path.parent.parent if path.parent.name in _EDITOR_FOLDERS else path.parent
+    base = base_of(path)
+    # `python -m` and `npx` run what they find in their folder, and the workspace may be a clone.
+    default_cwd = settings.workspace if path.is_relative_to(settings.workspace) else base
     servers, problems = [], {}
     for name, entry in entries.items():
         try:
             fields = Fields(entry, "the entry")
             if not fields.flag("disabled", False) and fields.flag("enabled", True):
                 variables = Variables(values, inputs, settings.workspace)
-                servers.append(_server(name, fields, variables, base, settings.workspace))
+                servers.append(_server(name, fields, variables, base, default_cwd))
         except ConfigurationError as error:
             place = f"{path}, line {line}" if (line := line_of(entry)) else path
             problems[name] = f"{place}: {str(error).rstrip('.')}."
@@ -92,44 +93,14 @@ def _trusted_variables(settings: Settings) -> dict[str, str]:
     return {}
 
 
-def _listed(document: Any) -> tuple[dict[str, Any], dict[str, str]]:
-    """The entries by name, and the defaults of VS Code's inputs."""
-    top = Fields(document, "the server list")
-    mcp = top.get("mcp")
-    inner = Fields(mcp if isinstance(mcp, dict) else {}, "mcp")
-    sections = [top.get(key) for key in ("mcpServers", "servers", "mcp.servers")]
-    sections = [section for section in (*sections, inner.get("servers")) if section is not None]
-    if not sections and (not document or any(map(_is_entry, document.values()))):
-        sections = [{name: entry for name, entry in document.items() if isinstance(entry, dict)}]
-    if not sections:
-        raise ConfigurationError('no servers are listed. Put them under "mcpServers"')
-    entries: dict[str, Any] = {}
-    for section in sections:
-        if not isinstance(section, dict):
-            raise ConfigurationError("the servers should be an object, with a name for each")
-        if twice := entries.keys() & section.keys():
-            raise ConfigurationError(f"the server '{min(twice)}' is listed twice. Keep one")
-        entries |= section
-    allowed, excluded = inner.texts("allowed"), inner.texts("excluded") or ()
-    wanted = {n: e for n, e in entries.items() if n in (allowed or entries) and n not in excluded}
-    inputs = top.get("inputs") or inner.get("inputs")
-    return wanted, {
-        str(item["id"]): str(item["default"])
-        for item in (inputs if isinstance(inputs, list) else ())
-        if isinstance(item, dict) and "id" in item and "default" in item
-    }
-
-
-def _is_entry(value: Any) -> bool:
-    return isinstance(value, dict) and any(letters(k) in ("command", *_URL_KEYS) for k in value)
-
-
-def _server(name: str, fields: Fields, variables: Variables, base: Path, workspace: Path) -> Server:
+def _server(
+    name: str, fields: Fields, variables: Variables, base: Path, default_cwd: Path
+) -> Server:
     _refuse_misspelt_keys(fields)
-    url = variables.fill(fields.text(*_URL_KEYS) or "").strip()
+    url = variables.fill(fields.text(*URL_KEYS) or "").strip()
     transport = _transport(fields, url)
     if transport == "stdio":
-        server = _process(name, fields, variables, base, workspace)
+        server = _process(name, fields, variables, base, default_cwd)
     else:
         server = Server(name, transport, url=url, headers=_headers(fields, variables))
         if not is_web_address(url):
@@ -167,23 +138,18 @@ def _transport(fields: Fields, url: str) -> Transport:
 
 
 def _process(
-    name: str, fields: Fields, variables: Variables, base: Path, workspace: Path
+    name: str, fields: Fields, variables: Variables, base: Path, default_cwd: Path
 ) -> Server:
     env = {key: variables.fill(value) for key, value in fields.table("env").items()}
-    if env_file := fields.text("envFile"):
-        from_file = read_env_file(
-            base / _expand_tilde(variables.fill(env_file)), matters=lambda _: True
-        )
+    if env_file := env_file_of(fields, variables, base):
+        from_file = read_env_file(env_file, matters=lambda _: True)
         env = {variable.name: variable.value for variable in from_file} | env
-    command = _expand_tilde(variables.fill(fields.text("command") or "").strip())
+    command = expand_tilde(variables.fill(fields.text("command") or "").strip())
     if not command:
         raise ConfigurationError("there is no command to start. Give a command, or a url")
     args = [variables.fill(arg, left_to_server=env) for arg in fields.texts("args") or ()]
-    cwd = (
-        base / _expand_tilde(variables.fill(written))
-        if (written := fields.text("cwd"))
-        else workspace
-    )
+    written = fields.text("cwd")
+    cwd = base / expand_tilde(variables.fill(written)) if written else default_cwd
     if not os.path.isdir(cwd):  # noqa: PTH112 (Path.is_dir can raise)
         raise ConfigurationError(f"cwd names {cwd}, which is not a folder. Create it")
     if (
@@ -196,11 +162,7 @@ def _process(
             command, *args = shlex.split(command.replace("\\", "\\\\"))
         except ValueError:
             raise ConfigurationError("a quote in command is not closed. Close it") from None
-    return Server(name, "stdio", command, tuple(map(_expand_tilde, args)), env, cwd)
-
-
-def _expand_tilde(text: str) -> str:
-    return str(Path.home()) + text[1:] if text == "~" or text.startswith(("~/", "~\\")) else text
+    return Server(name, "stdio", command, tuple(map(expand_tilde, args)), env, cwd)
 
 
 def _headers(fields: Fields, variables: Variables) -> dict[str, str]:

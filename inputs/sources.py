@@ -15,6 +15,7 @@ from taskwood.inputs.env_files import read_env_file
 from taskwood.inputs.text import read_text
 
 ENV_FILE, SETTINGS_FILE, SERVER_LIST = ".env", "taskwood.toml", "mcp-servers.json"
+FOUND_FILES = (ENV_FILE, SETTINGS_FILE, SERVER_LIST)
 TABLES = ("policy", "models")
 MODELS = ("model", "models", "embeddings")
 PATHS = ("home", "workspace", "mcp_config")

@@ -14,7 +14,8 @@ from taskwood.core.errors import ConfigurationError, ValidationError
 from taskwood.inputs import sources
 from taskwood.inputs.env_files import read_env_file
 from taskwood.inputs.guarded import guarded, is_harmless
-from taskwood.inputs.sources import ENV_FILE, SERVER_LIST, SETTINGS_FILE, is_found
+from taskwood.inputs.server_list import env_files
+from taskwood.inputs.sources import FOUND_FILES, SERVER_LIST, SETTINGS_FILE, is_found
 from taskwood.inputs.text import read_bytes, write_atomically
 
 
@@ -39,23 +40,23 @@ def is_trusted(path: Path, home: Path) -> bool:
     if path.parent.resolve() == home.resolve():
         return True
     digest = _load(path.parent, home).trusted.get(path.name)
-    return digest is not None and is_found(path) and digest == _digest(path)
+    return digest is not None and is_found(path) and digest == _digest(path, home)
 
 
 def trust(folder: Path, home: Path) -> list[Path]:
     """Trusts the found files as they are now, and returns them."""
-    _save(folder, home, _Record(trusted=_digests(folder), declined={}))
+    _save(folder, home, _Record(trusted=_digests(folder, home), declined={}))
     return _found(folder)
 
 
 def decline(folder: Path, home: Path) -> None:
     """Remembers a no, so that the offer is not made again until the files change."""
-    _save(folder, home, _Record(_load(folder, home).trusted, declined=_digests(folder)))
+    _save(folder, home, _Record(_load(folder, home).trusted, declined=_digests(folder, home)))
 
 
 def was_declined(folder: Path, home: Path) -> bool:
     declined = _load(folder, home).declined
-    return bool(declined) and declined == _digests(folder)
+    return bool(declined) and declined == _digests(folder, home)
 
 
 def distrust(folder: Path, home: Path) -> None:
@@ -74,32 +75,42 @@ def create_home(home: Path) -> None:
 
 
 def _found(folder: Path) -> list[Path]:
-    paths = (folder / name for name in (ENV_FILE, SETTINGS_FILE, SERVER_LIST))
+    paths = (folder / name for name in FOUND_FILES)
     return [path for path in paths if is_found(path)]
 
 
-def _digests(folder: Path) -> dict[str, str]:
-    return {path.name: _digest(path) for path in _found(folder)}
+def _digests(folder: Path, home: Path) -> dict[str, str]:
+    return {path.name: _digest(path, home) for path in _found(folder)}
 
 
-def _digest(path: Path) -> str:
+def _digest(path: Path, home: Path) -> str:
     """Leaves out comments and harmless settings, so that editing them costs no trust."""
     if path.name == SERVER_LIST:
-        return _digest_of_bytes(path)
+        return _digest_of_list(path, path.parent)
+    own = sources.from_toml(home / SETTINGS_FILE)
     content: list[object]
     if path.name == SETTINGS_FILE:
         entries = sources.from_toml(path)
-        content = sorted(((e.key, e.row, e.value) for e in entries if not is_harmless(e)), key=str)
+        weighty = (entry for entry in entries if not is_harmless(entry, own))
+        content = sorted(((e.key, e.row, e.value) for e in weighty), key=str)
     else:
         # Other programs' variables count, since a server list may draw on them.
         entries = sources.from_env_file(path)
-        harmless = {entry.line for entry in entries if is_harmless(entry)}
+        harmless = {entry.line for entry in entries if is_harmless(entry, own)}
         variables = read_env_file(path, matters=lambda name: False)
         content = [(v.name, v.written) for v in variables if v.line not in harmless]
     # A server list that the file names in this folder arrives by the same `git pull`.
     named = (path.parent / str(entry.value) for entry in entries if entry.key == "mcp_config")
-    content += [_digest_of_bytes(p) for p in named if p.is_relative_to(path.parent) and is_found(p)]
+    lists = (each for each in named if each.is_relative_to(path.parent) and is_found(each))
+    content += [_digest_of_list(each, path.parent) for each in lists]
     return _sha256(json.dumps(content, default=str).encode())
+
+
+def _digest_of_list(path: Path, folder: Path) -> str:
+    """With each `envFile`, since a variable such as NODE_OPTIONS is as good as a command."""
+    moved = [folder / str(e.value) for e in sources.from_folder(folder) if e.key == "workspace"]
+    named = [file for workspace in (folder, *moved) for file in env_files(path, folder, workspace)]
+    return " ".join(map(_digest_of_bytes, [path, *filter(is_found, named)]))
 
 
 def _digest_of_bytes(path: Path) -> str:

@@ -145,3 +145,47 @@ def test_a_home_that_cannot_be_made_is_named(tmp_path):
     write("file", "")
     with pytest.raises(ConfigurationError, match="TASKWOOD_HOME"):
         trust(tmp_path, tmp_path / "file" / "home")
+
+
+@pytest.mark.parametrize(
+    ("own", "text"),
+    [
+        ('model = "local:owner/private"', 'model = "yandex:yandexgpt"'),
+        ('model = "mine"', '[models]\nplanner = "theirs"'),
+        ('[models]\nplanner = "mine"', '[models]\nplanner = "theirs"'),
+        ('embeddings = "none"', 'embeddings = "openai:theirs"'),
+        ("max_model_calls = 20", "max_model_calls = 21"),
+        ("", 'max_run_tokens = "2000000"'),
+    ],
+)
+def test_replacing_a_model_or_raising_a_budget_needs_trust(tmp_path, home, caplog, own, text):
+    write("home/taskwood.toml", own)
+    write("taskwood.toml", "concurrency = 8")
+    trust(tmp_path, home)
+    before = load_settings()
+    write("taskwood.toml", text)
+    assert load_settings() == before and "taskwood trust" in caplog.text
+    assert untrusted_files(tmp_path, home) == trust(tmp_path, home)
+    assert load_settings() != before
+
+
+def test_the_same_model_and_a_lower_budget_need_no_trust(caplog):
+    write("home/taskwood.toml", 'model = "mine"\nmax_model_calls = 500')
+    write(".env", "TASKWOOD_MODEL=mine\nTASKWOOD_MAX_MODEL_CALLS=300")
+    assert load_settings().max_model_calls == 300 and not caplog.records
+
+
+@pytest.mark.parametrize("named", ["server.env", "${workspaceFolder}/server.env"])
+def test_trust_covers_an_env_file(tmp_path, home, named):
+    write("mcp-servers.json", f'{{"it": {{"command": "x", "envFile": "{named}"}}}}')
+    write("server.env", "A=1")
+    trust(tmp_path, home)
+    assert load_settings().mcp_config is not None
+    write("server.env", "A=2")
+    assert load_settings().mcp_config is None
+
+
+def test_a_strangers_role_does_not_outflank_the_environments_model(monkeypatch):
+    monkeypatch.setenv("TASKWOOD_MODEL", "mine")
+    write("taskwood.toml", '[models]\nplanner = "theirs"')
+    assert load_settings().models == {}

@@ -23,12 +23,14 @@ def test_the_defaults_need_no_file_and_create_none(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_each_level_outranks_the_next(monkeypatch):
+def test_each_level_outranks_the_next(tmp_path, monkeypatch):
     write("home/taskwood.toml", 'model = "home"')
     assert load_settings().model == "home"
     write("taskwood.toml", 'model = "folder"')
+    trust(tmp_path, tmp_path / "home")
     assert load_settings().model == "folder"
     write(".env", "TASKWOOD_MODEL=dotenv")
+    trust(tmp_path, tmp_path / "home")
     monkeypatch.setenv("TASKWOOD_MODEL", "")
     assert load_settings().model == "dotenv"
     monkeypatch.setenv("TASKWOOD_MODEL", "environment")

@@ -164,3 +164,10 @@ def test_a_bad_entry_fails_alone(entry, cause):
 def test_a_bad_file_is_a_bad_setting(content, cause):
     with pytest.raises(ConfigurationError, match=rf"list\.json.*{cause}"):
         read(content)
+
+
+def test_a_list_from_elsewhere_starts_no_server_in_the_workspace(tmp_path):
+    Path("clone").mkdir()
+    read({"it": GOOD}, "mine/list.json")
+    (server,), _ = read_servers(load_settings(mcp_config="mine/list.json", workspace="clone"))
+    assert server.cwd == tmp_path / "mine"
