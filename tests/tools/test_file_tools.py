@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from taskwood.tools.base import Denied
+from taskwood.tools.base import Caller, Denied
 
 pytestmark = pytest.mark.anyio
 
@@ -85,9 +85,9 @@ async def test_a_new_file_is_allowed_and_replacing_it_is_confirmed(box, work):
 
 async def test_a_file_that_appears_after_the_policy_is_left_alone(box, work):
     args = {"path": "a.txt", "content": "ours"}
-    assert await box.policy_of("write_file", **args) == "allow"
+    assert await box.policy(box.get("write_file"), args) == "allow"
     (work / "a.txt").write_text("theirs")
-    assert (await box.use("write_file", **args)).is_error
+    assert (await box.call(box.get("write_file"), args, Caller("run"))).is_error
     assert [path.read_text() for path in work.iterdir()] == ["theirs"]
     assert await box.policy_of("write_file", **args) == "confirm"
     assert not (await box.use("write_file", **args)).is_error
@@ -139,3 +139,48 @@ async def test_a_workspace_may_be_a_link_and_lie_in_the_home_folder(open_box, wo
     (work / ".env.example").write_text("KEY=")
     box = await open_box(home=tmp_path, workspace=tmp_path / "alias", start=False)
     assert (await box.use("read_file", path=".env.example")).text == "KEY="
+
+
+@pytest.mark.parametrize("path", [".x", "x"])
+async def test_a_write_that_was_never_made_binds_no_later_one(box, work, path):
+    await box.policy_of("write_file", path=path, content="new")
+    (work / path).write_text("old")
+    await box.use("write_file", path=path, content="new")
+    assert (work / path).read_text() == "new"
+
+
+def test_of_two_unasked_writes_of_one_new_file_only_one_is_made(desk, tmp_path):
+    steps = [{"tool": "write_file", "args": {"path": "n.txt", "content": c}} for c in "ab"]
+    run = desk.run(*({**step, "dependsOn": []} for step in steps))
+    assert sum(str(task.result).startswith("Wrote") for task in run.tasks if task.tool) == 1
+
+
+async def test_a_file_in_place_of_a_folder_is_named(box, work):
+    (work / "n.txt").touch()
+    result = await box.use("write_file", path="n.txt/a/x", content="")
+    assert result.is_error and "'n.txt' is a file" in result.text
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "path"),
+    [
+        ("HEARTBEAT.md", "todo.md", "todo.md"),
+        ("skills", "notes", "notes/a/plan.yaml"),
+        ("skills/a", "notes", "notes/plan.yaml"),
+        ("skills/a/SKILL.md", "todo.md", "todo.md"),
+    ],
+)
+async def test_a_link_that_would_make_instructions_of_it_is_seen(box, work, link, target, path):
+    (work / link).parent.mkdir(parents=True, exist_ok=True)
+    (work / link).symlink_to(work / target)
+    assert await box.policy_of("write_file", path=path, content="") == "confirm"
+    assert await box.policy_of("write_file", path="other.md", content="") == "allow"
+
+
+@pytest.mark.parametrize("tool", CALLS)
+async def test_a_servers_env_file_is_refused(open_box, work, tool):
+    (work / "server.env").write_text("PRIVATE")
+    servers = {"it": {"command": "x", "envFile": "${workspaceFolder}/server.env"}}
+    box = await open_box(servers=servers, start=False)
+    with pytest.raises(Denied):
+        await box.use(tool, path="server.env", **CALLS[tool])

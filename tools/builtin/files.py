@@ -6,6 +6,7 @@ import re
 import stat
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -63,8 +64,9 @@ def file_tools(settings: Settings) -> list[Tool]:
 class _Files:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        # Writes that the policy took for a new file. Nobody agreed that they replace one.
-        self._meant_as_new: set[int] = set()
+        # Writes that go unasked because the file was new. Nobody agreed that they replace one.
+        # Known by the identity of their arguments, so that one call's mark never binds another.
+        self._meant_as_new: dict[int, Args] = {}
 
     def read(self, args: Args) -> ToolResult:
         name = args["path"]
@@ -76,25 +78,26 @@ class _Files:
         return ToolResult(f"[image: {name}]", images=(image,))
 
     def write_policy(self, args: Args) -> Policy:
-        try:
-            workspace = Workspace(self._settings)
-            if workspace.locate(args["path"]).is_file():
-                self._meant_as_new.discard(_fingerprint(args))
+        workspace = Workspace(self._settings)
+        with suppress(Denied):  # the call will be refused, so there is nothing to ask
+            if workspace.locate(args["path"]).is_file() or workspace.steers(args["path"]):
                 return "confirm"
-            policy: Policy = "confirm" if workspace.steers(args["path"]) else "allow"
-        except Denied:
-            policy = "allow"  # the call will be refused, so there is nothing to ask
-        self._meant_as_new.add(_fingerprint(args))
-        return policy
+        self._meant_as_new[id(args)] = args
+        return "allow"
 
     def write(self, args: Args) -> ToolResult:
+        is_meant_as_new = self._meant_as_new.pop(id(args), None) is not None
         name, data = args["path"], storable(args["content"]).encode()
         path = self._locate(name)
         if name.endswith("/") or (path.exists() and not path.is_file()):
             raise ValidationError(f"'{name}' is a folder or a device. Name a file.")
+        if file := next((parent for parent in path.parents if parent.is_file()), None):
+            raise ValidationError(
+                f"'{name}' cannot be written: '{file.name}' is a file, not a folder. "
+                "Choose another path."
+            )
         path.parent.mkdir(parents=True, exist_ok=True)
-        if _fingerprint(args) in self._meant_as_new:
-            self._meant_as_new.discard(_fingerprint(args))
+        if is_meant_as_new:
             _create(path, data, name)
         else:
             write_atomically(path, data)
@@ -137,10 +140,6 @@ def _off_the_loop(
             return ToolResult(f"'{args.get('path', '.')}': {error.strerror}.", is_error=True)
 
     return call
-
-
-def _fingerprint(args: Args) -> int:
-    return hash((args["path"], args["content"]))
 
 
 def _read(path: Path, name: str) -> bytes:

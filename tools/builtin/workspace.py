@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 
 from taskwood.core.settings import Settings
+from taskwood.inputs.server_list import env_files
+from taskwood.inputs.sources import FOUND_FILES, SERVER_LIST
 from taskwood.tools.base import Denied
 
-_SETTINGS_FILES = ("taskwood.toml", "mcp-servers.json", ".env")
+_FOUND_NAME = "|".join(map(re.escape, FOUND_FILES))
 # Windows ignores trailing dots and spaces, and reads NAME:STREAM as part of NAME.
-_SETTINGS_NAME = re.compile(
-    r"(taskwood\.toml|mcp-servers\.json|\.env(\.(?!(example|sample|template)$).+)?)[. ]*(:.*)?"
-)
+_SETTINGS_NAME = re.compile(rf"({_FOUND_NAME}|\.env\.(?!(example|sample|template)$).+)[. ]*(:.*)?")
 
 
 class Workspace:
@@ -20,8 +20,11 @@ class Workspace:
     def __init__(self, settings: Settings) -> None:
         self.root = _real(settings.workspace)
         folders = {self.root, Path.cwd()}
-        files = [folder / name for folder in folders for name in _SETTINGS_FILES]
-        own = [settings.home, *files, *filter(None, [settings.mcp_config])]
+        files = [folder / name for folder in folders for name in FOUND_FILES]
+        lists = {settings.mcp_config, *(folder / SERVER_LIST for folder in folders)}
+        for path in filter(None, lists):
+            files += [path, *env_files(path, Path.cwd(), self.root)]
+        own = [settings.home, *files]
         # A path names one that is yet to be made; an inode, one reached by another name.
         self._own_paths = {str(_real(path)).casefold() for path in own}
         self._own_inodes = set(filter(None, map(_inode, own)))
@@ -42,7 +45,11 @@ class Workspace:
 
     def steers(self, name: str) -> bool:
         """Whether Taskwood or another program would take this file for instructions."""
-        for path in (self.locate(name), self.root / os.path.normpath(name)):
+        real = self.locate(name)
+        folded = Path(str(real).casefold())
+        if any(folded.is_relative_to(str(_real(p)).casefold()) for p in self._instructions()):
+            return True
+        for path in (real, self.root / os.path.normpath(name)):
             if path.is_relative_to(self.root):
                 parts = [part.casefold() for part in path.relative_to(self.root).parts]
                 if (
@@ -52,6 +59,11 @@ class Workspace:
                 ):
                     return True
         return False
+
+    def _instructions(self) -> list[Path]:
+        """Each may be a link, even to a file that is yet to be written."""
+        skills = self.root / "skills"
+        return [self.root / "HEARTBEAT.md", skills, *skills.glob("*"), *skills.glob("*/*")]
 
     def _is_own(self, path: Path) -> bool:
         return str(path).casefold() in self._own_paths or _inode(path) in self._own_inodes
