@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
-from langchain_core.runnables import RunnableConfig
 from langgraph.channels import EphemeralValue
+from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
@@ -52,12 +52,12 @@ class State(Request, Running, total=False):
     pass
 
 
-async def intake(state: State, config: RunnableConfig, runtime: Runtime[Any]) -> State:
+async def intake(state: State, runtime: Runtime[Any]) -> State:
     if isinstance(runtime.context, Drive):
         return {"run_id": runtime.context.journal.id}
     with shown_to_the_client():
         services = await services_of(runtime)
-        thread_id = config.get("configurable", {}).get("thread_id")
+        thread_id = get_config().get("configurable", {}).get("thread_id")
         run_id = await open_run(services, await _order(services, state, thread_id))
     request = state.get("request")
     return {"run_id": run_id, "messages": [HumanMessage(request)] if request else []}

@@ -1,20 +1,12 @@
 from contextlib import ExitStack
-from functools import partialmethod
 
 import pytest
 
-from support.stand_in import StandIn
 from taskwood import Agent
 from taskwood.core.settings import Settings
 from taskwood.memory.memory import Memory
 from taskwood.models.gateway import Models
 from taskwood.store.database import open_database
-
-
-@pytest.fixture(autouse=True)
-def quick_shutdown(monkeypatch):
-    """A server looks for the order to stop twice a second, and each test would wait for that."""
-    monkeypatch.setattr(StandIn, "serve_forever", partialmethod(StandIn.serve_forever, 0.01))
 
 
 @pytest.fixture

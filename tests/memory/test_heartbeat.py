@@ -19,6 +19,7 @@ def file(settings):
         "# Checks\r\n\r\n<!-- none\r\nyet -->\r\n- [ ]\r\n* [X] old\r\n",
         "Checks\n======\n\n---\n1. [ ]\n-\n+ []\n",
         "Checks\n------\n\n- [ ]\n",
+        "[//]: # (nothing yet)\n",
         "- [х] по-русски\n  with a note\n\t- and another\n",
         "\ufeff#\xa0Checks\n-\xa0[x]\xa0old",
     ],

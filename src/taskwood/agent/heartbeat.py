@@ -25,7 +25,7 @@ ALL_IS_WELL = "HEARTBEAT_OK"
 LARGEST_FILE = 100_000
 RUNS_LOOKED_AT = 200
 
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--.*?-->|^\[(?://|comment)\]: [^\n]*", re.DOTALL | re.MULTILINE)
 _BULLET = r"(?:[-*+•–—]|\d+[.)])"
 # A ticked box goes with the notes that are indented under it. The second х is Cyrillic.
 _TICKED = re.compile(
