@@ -122,7 +122,9 @@ class Runs:
                 values,
             ).fetchall()
             for run_id, data in transaction.execute(
-                "SELECT run_id, data FROM questions WHERE state = 'open' ORDER BY position"
+                "SELECT run_id, data FROM questions WHERE state = 'open'"
+                f" AND run_id IN (SELECT id FROM runs {clause}) ORDER BY position",
+                values,
             ).fetchall():
                 questions[run_id].append(data)
         summaries = []

@@ -90,7 +90,8 @@ def test_the_package_exports():
     assert all(getattr(taskwood, name) for name in expected)
 
 
-def test_the_agents_attributes():
+def test_the_agents_attributes(desk):
+    assert [name for name in vars(desk.agent) if not name.startswith("_")] == ["settings"]
     twins = {f"a{name}" for name in METHODS}
     public = {name for name in vars(taskwood.Agent) if not name.startswith("_")}
     assert public == {*METHODS, *twins, "conversation", "facts", "skills"}

@@ -91,13 +91,15 @@ async def test_it_streams(connect):
 
 async def test_a_chat_openai_of_the_users_own_sends_the_headers(connect, stand_in):
     stand_in.script["executor:a"] = [use("office_lookup"), "Done.", Http(401, {"error": "No."})]
-    models = connect(ChatOpenAI(model="mine", base_url=stand_in.url, api_key="its-own-key"))
+    chat = ChatOpenAI(model="mine", base_url=stand_in.url, api_key="its-own-key")
+    models = connect(chat)
     first = await models.complete("executor", HELLO, task="a", tools=TOOLS)
     turn = [Message("assistant", "", first.calls, extra=first.extra), Message("tool", "42")]
     assert (await models.complete("executor", HELLO + turn, task="a", tools=TOOLS)).text == "Done."
     with pytest.raises(ApiError, match="key that the model was made with") as raised:
         await models.complete("executor", HELLO, task="a")
     assert (raised.value.status_code, models.name("executor")) == (401, "mine")
+    await chat.root_async_client.close()  # or it is collected, and fails, in another test's loop
 
 
 @pytest.mark.parametrize("chat", [None, FakeListChatModel(responses=["a plan"])])

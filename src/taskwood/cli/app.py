@@ -72,5 +72,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # any script must get through, whatever the locale
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a job in the background ignores the first
+        signal.signal(stop, signal.default_int_handler)
     app(prog_name="taskwood")
