@@ -1,10 +1,14 @@
 import os
+import signal
 
 import pytest
 
 from support.desk import Desk
 from support.rig import OWN_SETTINGS, Rig
 from support.stand_in import StandIn
+
+# Started in the background, the tests would pass an ignored SIGINT on to what they interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
