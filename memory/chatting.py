@@ -1,6 +1,7 @@
 """One turn of plain talk: no plan, no tools."""
 
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 
 from taskwood.core.errors import ApiError
 from taskwood.memory.asking import prompt_for
@@ -30,11 +31,12 @@ class Chat:
     ) -> AsyncGenerator[str | Reply, None]:
         async with self._memory.conversations.turn(self._name):
             messages = await self._messages(text, system_prompt)
-            async for event in self._models.stream("chat", messages, options=options):
-                if isinstance(event, str):
-                    yield event
-                else:
-                    reply = event
+            async with aclosing(self._models.stream("chat", messages, options=options)) as events:
+                async for event in events:
+                    if isinstance(event, str):
+                        yield event
+                    else:
+                        reply = event
             await self._keep(text, reply)
             yield reply
 

@@ -19,7 +19,7 @@ from installing import SandboxError, install
 
 HERE = Path(__file__).parent
 HOST, USER, ADDRESS = "127.0.0.1", "me", "me@example.test"
-CALENDAR = f"/{USER}/work/"
+CALENDAR = f"/{USER}/meetings/"
 START_SECONDS = 90
 INBOX = [
     (

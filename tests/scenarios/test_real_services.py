@@ -19,7 +19,11 @@ from support.stand_in import use
 pytestmark = pytest.mark.slow
 
 SANDBOX = Path(__file__).parents[2] / "examples" / "sandbox"
-HOUR = {"calendarUrl": "/me/work/", "start": "2030-03-15T14:00:00Z", "end": "2030-03-15T15:00:00Z"}
+HOUR = {
+    "calendarUrl": "/me/meetings/",
+    "start": "2030-03-15T14:00:00Z",
+    "end": "2030-03-15T15:00:00Z",
+}
 STORED_START = "20300315T140000Z"
 TEAM = "{{tasks.people.projects[?name=='Альфа'].members[].email}}"
 MEETING = plan(

@@ -1,9 +1,8 @@
 """How a run looks in a notebook cell, as HTML and as plain text. Both are bounded in size."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
 from html import escape
 
+from taskwood.agent.outline import Outline, and_more, look_of, status_of, tool_of, totals
 from taskwood.core.answers import CHOICES
 from taskwood.core.plan import ROOT
 from taskwood.core.record import Json
@@ -11,18 +10,6 @@ from taskwood.core.text import as_json, clip, one_line, printable
 
 MAX_ROWS, MAX_QUESTIONS, MAX_ARGUMENTS = 100, 10, 30
 LINE_LIMIT, DETAIL_LIMIT, ANSWER_LIMIT = 160, 1_000, 10_000
-LOOKS = {  # the sign and the tone
-    "pending": ("○", "quiet"),
-    "in_progress": ("●", "busy"),
-    "waiting": ("?", "asks"),
-    "needUserInput": ("?", "asks"),
-    "completed": ("✓", "good"),
-    "cancelled": ("⊘", "asks"),
-    "skipped": ("–", "quiet"),
-}
-FAILED = ("✗", "bad")
-# Which rows stay when there are too many. Failures rank 1.
-URGENCY = {"needUserInput": 0, "in_progress": 2, "pending": 3, "completed": 4, "skipped": 4}
 
 # Every colour is mixed with the cell's own text colour, so any theme fits with no need to know it.
 STYLE = """
@@ -53,84 +40,53 @@ STYLE = """
 """
 
 
-class _Outline:
-    """The tasks to show: the most urgent, each with its ancestors, in their written order."""
-
-    def __init__(self, tasks: list[Json]) -> None:
-        parents = {task["id"]: task["parent"] for task in tasks}
-        kept = {ROOT}
-        for task in sorted(tasks, key=lambda task: URGENCY.get(_status(task), 1)):
-            if len(kept) > MAX_ROWS:
-                break
-            task_id = task["id"]
-            while task_id not in kept:
-                kept.add(task_id)
-                task_id = parents[task_id]
-        self.parents = set(parents.values())
-        self.left_out = Counter(task["parent"] for task in tasks if task["id"] not in kept)
-        self.children: dict[str, list[Json]] = defaultdict(list)
-        for task in tasks:
-            if task["id"] in kept:
-                self.children[task["parent"]].append(task)
-
-    def note(self, task: Json) -> str:
-        """The one thing worth reading beside a task's title."""
-        if task["id"] in self.parents and not task["skipped"]:
-            return ""
-        planned = as_json(task["args"]) if task["args"] and not task["completedAt"] else ""
-        return _line(task["userQuestion"] or task["error"] or task["result"] or planned)
-
-
 def as_html(run: Json) -> str:
     status = run["status"]
     head = _tag("tw-head tw-title", _line(run["title"]), "span")
-    pill = _tag(f"tw-pill tw-{_look(status)[1]}", status.replace("_", " "), "span")
+    pill = _tag(f"tw-pill tw-{look_of(status)[1]}", status.replace("_", " "), "span")
     parts = [
         _box("tw-row", _sign(status), head, pill),
-        _branch(_Outline(run["tasks"]), ROOT),
+        _branch(Outline(run["tasks"], MAX_ROWS), ROOT),
         *map(_question_card, run["questions"][:MAX_QUESTIONS]),
     ]
     if (more := len(run["questions"]) - MAX_QUESTIONS) > 0:
-        parts.append(_tag("tw-small", f"{_more(more)} in run.questions"))
+        parts.append(_tag("tw-small", f"{and_more(more)} in run.questions"))
     if answer := _answer(run):
-        parts.append(_box(f"tw-card tw-{_look(status)[1]}", _tag("tw-text", answer)))
-    parts.append(_tag("tw-small", _totals(run)))
+        parts.append(_box(f"tw-card tw-{look_of(status)[1]}", _tag("tw-text", answer)))
+    parts.append(_tag("tw-small", totals(run)))
     # Without the last two classes, Jupyter typesets whatever stands between two dollar signs.
     return f"<style>{STYLE}</style>" + _box("tw tex2jax_ignore mathjax_ignore", *parts)
 
 
 def as_text(run: Json) -> str:
-    lines = [f"{_look(run['status'])[0]} {_line(run['title'])}"]
-    lines += _text_rows(_Outline(run["tasks"]), ROOT, "")
+    lines = [f"{look_of(run['status'])[0]} {_line(run['title'])}"]
+    outline = Outline(run["tasks"], MAX_ROWS)
+    lines += [branch + _text_row(outline, row) for branch, row in outline.rows()]
     for question in run["questions"][:MAX_QUESTIONS]:
         lines += ["", f"? {_whole(question['text'])}  ({_hint(question)})"]
         lines += [f"    {name}: {value}" for name, value in _arguments(question)]
     if (more := len(run["questions"]) - MAX_QUESTIONS) > 0:
-        lines.append(f"{_more(more)} in run.questions")
+        lines.append(f"{and_more(more)} in run.questions")
     if answer := _answer(run):
         lines += ["", answer]
-    return printable("\n".join([*lines, "", f"{run['status']} · {_totals(run)}"]))
+    return printable("\n".join([*lines, "", f"{run['status']} · {totals(run)}"]))
 
 
-def _text_rows(outline: _Outline, parent: str, indent: str) -> Iterator[str]:
-    children, more = outline.children[parent], outline.left_out[parent]
-    for task in children:
-        is_last = task is children[-1] and not more
-        cells = filter(None, [_line(task["title"]), _tool(task), outline.note(task)])
-        yield f"{indent}{'└─' if is_last else '├─'} {_look(_status(task))[0]} {'  '.join(cells)}"
-        yield from _text_rows(outline, task["id"], indent + ("   " if is_last else "│  "))
-    if more:
-        yield f"{indent}└─ {_more(more)}"
+def _text_row(outline: Outline, row: Json | int) -> str:
+    if isinstance(row, int):
+        return and_more(row)
+    cells = filter(None, map(_line, [row["title"], tool_of(row), outline.note(row)]))
+    return f"{look_of(status_of(row))[0]} {'  '.join(cells)}"
 
 
-def _branch(outline: _Outline, parent: str) -> str:
+def _branch(outline: Outline, parent: str) -> str:
     rows = [_row(outline, task) + _branch(outline, task["id"]) for task in outline.children[parent]]
     if more := outline.left_out[parent]:
-        rows.append(_tag("tw-row tw-small", f"{_more(more)} in run.tasks"))
+        rows.append(_tag("tw-row tw-small", f"{and_more(more)} in run.tasks"))
     return _box("tw-tree", *rows) if rows else ""
 
 
-def _row(outline: _Outline, task: Json) -> str:
+def _row(outline: Outline, task: Json) -> str:
     facts = {
         "id": task["id"],
         "status": task["status"],
@@ -141,10 +97,10 @@ def _row(outline: _Outline, task: Json) -> str:
     }
     details = (f"{name}: {clip(text, DETAIL_LIMIT)}" for name, text in facts.items() if text)
     summary = [
-        _sign(_status(task)),
+        _sign(status_of(task)),
         _tag("tw-title", _line(task["title"]), "span"),
-        _tag("tw-tool", _tool(task), "span") if _tool(task) else "",
-        _tag("tw-note", outline.note(task), "span"),
+        _tag("tw-tool", _line(tool_of(task)), "span") if tool_of(task) else "",
+        _tag("tw-note", _line(outline.note(task)), "span"),
     ]
     opened = _tag("tw-text", "\n".join(details))
     return f"<details>{_box('tw-row', *summary, name='summary')}{opened}</details>"
@@ -189,35 +145,9 @@ def _answer(run: Json) -> str:
     return clip(run["finalAnswer"] or run["error"] or "", ANSWER_LIMIT)
 
 
-def _totals(run: Json) -> str:
-    metrics = run["metrics"]
-    counts = {"tool call": metrics["toolCalls"], "model call": metrics["modelCalls"]}
-    if tokens := metrics["inputTokens"] + metrics["outputTokens"]:
-        counts["token"] = tokens
-    counted = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    return " · ".join([f"run {run['runId']}", *counted, f"{metrics['durationSeconds']:.1f}s"])
-
-
-def _status(task: Json) -> str:
-    return "skipped" if task["skipped"] else str(task["status"])
-
-
-def _look(status: str) -> tuple[str, str]:
-    return LOOKS.get(status, FAILED)
-
-
 def _sign(status: str) -> str:
-    sign, tone = _look(status)
+    sign, tone = look_of(status)
     return f'<span class="tw-sign tw-{tone}" title="{escape(status)}">{sign}</span>'
-
-
-def _tool(task: Json) -> str:
-    tool = task["tool"] or ""
-    return "" if task["title"].startswith(tool) else _line(tool)
-
-
-def _more(count: int) -> str:
-    return f"… and {count:,} more"
 
 
 def _line(text: str) -> str:

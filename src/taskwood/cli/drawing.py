@@ -1,8 +1,7 @@
 """How a run looks in a terminal."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,29 +10,19 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from taskwood.core.plan import ROOT
+from taskwood.agent.outline import Outline, and_more, look_of, status_of, tool_of, totals
 from taskwood.core.record import Json
 from taskwood.core.text import as_json, one_line, printable
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-LOOKS = {
-    "pending": ("○", "dim"),
-    "in_progress": ("●", "cyan"),
-    "waiting": ("?", "bold yellow"),
-    "needUserInput": ("?", "bold yellow"),
-    "completed": ("✓", "green"),
-    "cancelled": ("⊘", "yellow"),
-    "skipped": ("–", "dim"),
-}
-FAILED = ("✗", "red")
-# Which rows stay on a screen that is too small for all.
-URGENCY = {"needUserInput": 0, "in_progress": 1, "pending": 3, "completed": 4}
+TONES = {"quiet": "dim", "busy": "cyan", "asks": "yellow", "good": "green", "bad": "red"}
 
 
 def icon(status: str, *, spins: bool = False) -> Text:
     if spins and status == "in_progress":
         return Text(SPINNER[int(time.monotonic() * 12) % len(SPINNER)], "cyan")
-    return Text(*LOOKS.get(status, FAILED))
+    sign, tone = look_of(status)
+    return Text(sign, TONES[tone])
 
 
 def status_label(status: str) -> Text:
@@ -43,42 +32,34 @@ def status_label(status: str) -> Text:
 
 def tree(run: Json, *, height: int | None = None, is_live: bool = False) -> RenderableType:
     """The title, a row for each task (the most urgent, if they exceed `height`), and the totals."""
-    rows = list(_rows(_children(run["tasks"]), ROOT, ""))
-    hidden = max(len(rows) - max(height - 3, 1), 0) if height else 0
-    if hidden:
-        ranked = sorted(range(len(rows)), key=lambda at: URGENCY.get(rows[at][1]["status"], 2))
-        rows = [rows[at] for at in sorted(ranked[:-hidden])]
+    tasks = run["tasks"]
+    outline = Outline(tasks, len(tasks) if height is None else max(height - 3, 1))
     head = Text.assemble(icon(run["status"], spins=is_live), " ", (_line(run["title"]), "bold"))
-    if is_live and not run["tasks"]:
+    if is_live and not tasks:
         head.append("  planning…", "dim")
-    lines = [head, *(task_row(task, branch, is_live=is_live) for branch, task in rows)]
-    if hidden:
-        lines.append(Text(f"   … and {hidden} more", "dim"))
-    lines.append(Text(_totals(run), "dim"))
+    lines = [head]
+    for branch, row in outline.rows():
+        if not isinstance(row, int):
+            lines.append(Text.assemble((branch, "dim"), task_row(row, outline.note(row), is_live)))
+    if hidden := outline.left_out.total():  # on one line, as the height is short
+        lines.append(Text(f"   {and_more(hidden)}", "dim"))
+    lines.append(Text(f"{run['status'].replace('_', ' ')} · {totals(run)}", "dim"))
     for line in lines:
         line.no_wrap, line.overflow = True, "ellipsis"
     return Group(*lines)
 
 
-def task_row(task: Json, branch: str = "", *, is_live: bool = False) -> Text:
-    status = "skipped" if task["skipped"] else task["status"]
-    title_style = "dim" if task["skipped"] else ""
-    row = Text.assemble((branch, "dim"), icon(status, spins=is_live), " ")
-    row.append(_line(task["title"]), title_style)
-    if task["tool"] and not task["title"].startswith(task["tool"]):
-        row.append(f"  {_line(task['tool'])}", "blue")
+def task_row(task: Json, note: str, is_live: bool = False) -> Text:
+    status = status_of(task)
+    row = Text.assemble(icon(status, spins=is_live), " ")
+    row.append(_line(task["title"]), "dim" if task["skipped"] else "")
+    if tool := tool_of(task):
+        row.append(f"  {_line(tool)}", "blue")
     if (seconds := _seconds(task)) >= 1:
         row.append(f"  {seconds:.0f}s", "dim")
-    if task["status"] == "pending":
-        row.append(_as_planned(task), "dim")
-    elif task["userQuestion"]:
-        row.append(f"  {_line(task['userQuestion'])}", "yellow")
-    elif task.get("isParent") and not task["skipped"]:
-        pass  # its children's rows say it all
-    elif task["error"]:
-        row.append(f"  {_line(task['error'])}", "dim" if task["skipped"] else icon(status).style)
-    elif task["result"]:
-        row.append(f"  {_line(task['result'])}", "dim")
+    if note:
+        tone = look_of(status)[1]
+        row.append(f"  {_line(note)}", TONES[tone] if tone in ("asks", "bad") else "dim")
     return row
 
 
@@ -106,52 +87,6 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
     for row in rows:
         drawn.add_row(*(c if isinstance(c, Text) else Text(printable(str(c))) for c in row))
     return drawn
-
-
-def _as_planned(task: Json) -> str:
-    parts = [
-        task["forEach"] is not None and f"for each of {task['forEach']}",
-        task["when"] is not None and f"if {task['when']}",
-        " → ".join(subtask["tool"] or subtask["title"] for subtask in task["template"]),
-        as_json(task["args"]) if task["args"] else task["description"],
-    ]
-    return "".join(f"  {_line(part)}" for part in parts if part)
-
-
-def _children(tasks: list[Json]) -> dict[str, list[Json]]:
-    children = defaultdict(list)
-    for task in tasks:
-        children[task["parent"]].append(task)
-    return children
-
-
-def _rows(children: dict[str, list[Json]], parent: str, indent: str) -> Iterator[tuple[str, Json]]:
-    for task in children.get(parent, ()):
-        is_last = task is children[parent][-1]
-        branch = indent + ("└─ " if is_last else "├─ ")
-        if task["id"] in children:
-            yield branch, task | {"isParent": True, "args": None}
-            yield from _rows(children, task["id"], indent + ("   " if is_last else "│  "))
-        else:
-            yield branch, task
-
-
-def _totals(run: Json) -> str:
-    metrics = run["metrics"]
-    tokens = metrics["inputTokens"] + metrics["outputTokens"]
-    parts = [
-        f"run {run['runId']}",
-        run["status"].replace("_", " "),
-        _count(metrics["toolCalls"], "tool call"),
-        _count(metrics["modelCalls"], "model call"),
-        *[_count(tokens, "token")] * bool(tokens),
-        f"{metrics['durationSeconds']:.1f}s",
-    ]
-    return " · ".join(parts)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _seconds(task: Json) -> float:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.live import Live
 
+from taskwood.agent.outline import note_on
 from taskwood.agent.views import Run
 from taskwood.cli.drawing import question_card, task_row, tree
 from taskwood.cli.session import Session
@@ -99,8 +100,8 @@ def _what_next(run: Run) -> str:
 def _attend_plainly(session: Session, run: Run) -> Run:
     """With no terminal: a line for each task as it ends."""
     for event in session.agent.watch(run.id):
-        if event["type"] == "task" and event["task"]["completedAt"] and not session.as_json:
-            print(task_row(event["task"]).plain, file=sys.stderr, flush=True)
+        if (task := event.get("task")) and task["completedAt"] and not session.as_json:
+            print(task_row(task, note_on(task)).plain, file=sys.stderr, flush=True)
     return Run(event["run"])
 
 
