@@ -150,6 +150,7 @@ def do_job(kills: int, span: float, luck: random.Random, tally: Tally) -> float:
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder))
         rig.model.script = {"planner": JOB, "executor": executor, "aggregator": "All done."}
+        rig.model.handle_error = lambda *_: None  # a killed client leaves half a request
         person, run, longest = Person(rig, luck, tally), None, 0.0
         for _ in range(kills + 30):
             command = person.next_command(run)
