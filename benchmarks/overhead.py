@@ -55,7 +55,7 @@ def in_own_process(length: int) -> dict[str, float]:
 def seconds(*command: str, home: str = "") -> float:
     environment = os.environ | {"TASKWOOD_HOME": home, "TASKWOOD_WORKSPACE": home}
     times = []
-    for _ in range(7):
+    for _ in range(5):
         started = time.perf_counter()
         subprocess.run([sys.executable, *command], env=environment, check=True, capture_output=True)
         times.append(time.perf_counter() - started)
@@ -71,12 +71,14 @@ def status_seconds(runs: int) -> float:
 
 
 def main() -> None:
-    small, large = in_own_process(1_000), in_own_process(10_000)
+    # A short run is noisy, so it is taken twice on each side of the long one.
+    *before, large, after, last = map(in_own_process, [1_000, 1_000, 10_000, 1_000, 1_000])
+    small = statistics.mean(run["wall"] for run in [*before, after, last])
     yardstick, help_time = seconds("-c", YARDSTICK), seconds("-m", "taskwood", "--help")
     few, many = status_seconds(1), status_seconds(MANY_RUNS)
     rows = {
         "CPU for a direct step": f"{large['cpu'] / 10:.1f} ms",
-        "Time of 10,000 steps over that of 1,000": f"{large['wall'] / small['wall']:.1f}",
+        "Time of 10,000 steps over that of 1,000": f"{large['wall'] / small:.1f}",
         "Peak memory at 10,000 steps": f"{large['megabytes']:.0f} MB",
         "Store for a task": f"{large['stored'] / 10_000 / 1_000:.1f} KB",
         f"`status` among {MANY_RUNS:,} runs over `status` of a lone run": f"{many / few:.2f}",

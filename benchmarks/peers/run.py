@@ -1,6 +1,6 @@
 """Taskwood beside its peers: the same jobs, tools and scripted model. Prints Markdown.
 
-    python benchmarks/peers/run.py [--runs 5] [--workloads abcde]
+    uv run python benchmarks/peers/run.py [--runs 5] [--workloads abcde]
 
 The first use has `uv` install the pinned peers into benchmarks/peers/.venv. Taskwood runs in the
 environment of this command. The model is scripted, so this measures frameworks, not skill.

@@ -97,5 +97,5 @@ def test_the_server_ends_with_its_parent(trial_weights, name):
         port = urlsplit(parent.stdout.readline().strip()).port
         was_listening = listening(port)
         parent.send_signal(signal.Signals[name])
-    assert was_listening
+    assert was_listening and parent.returncode != 0  # or it only ran to its end
     until(lambda: not listening(port))
