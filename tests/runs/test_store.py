@@ -1,15 +1,13 @@
 """The store when things go wrong, and across versions."""
 
 import asyncio
-import shutil
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
-from support.desk import ANNA, Desk, statuses
+from support.desk import ANNA
 from support.rig import ask, done, step, task
 from taskwood import BusyError, NotFoundError, StoreError
 from taskwood.store.journal import Journal
@@ -122,28 +120,3 @@ def test_prune_deletes_ended_runs_with_their_checkpoints_and_no_others(desk, pat
         desk.agent.status(failed.id)
     assert desk.agent.answer(waiting.id, "this").status == "completed"
     assert query(path, "SELECT count(*) FROM checkpoints") == [(0,)]
-
-
-@pytest.mark.parametrize(
-    "fixture", sorted(Path(__file__).with_name("stores").glob("*.db")), ids=lambda p: p.stem
-)
-def test_a_waiting_run_from_an_earlier_release_is_finished(stand_in, path, tmp_path, fixture):
-    """Each file was written by stores/make.py at a release. Never write one again."""
-    path.parent.mkdir()
-    shutil.copy(fixture, path)
-    query(path, f"UPDATE briefs SET data = json_set(data, '$.workspace', '{tmp_path}')")
-    stand_in.script = {"executor": done("booked"), "aggregator": "All done."}
-    desk = Desk(stand_in)
-    with desk.agent as agent:
-        words = {"input": "Friday", "approval": "yes", "in_doubt": "done"}
-        questions = agent.status("kept").questions
-        assert sorted(question.kind for question in questions) == sorted(words)
-        for question in questions:
-            run = agent.answer("kept", words[question.kind], question_id=question.id)
-        assert [fact.value for fact in agent.facts.all()] == ["Анна"]
-        said = [message.content for message in agent.conversation("work").history]
-        assert (said[0], said[-1]) == ("Please do the job", "All done.")
-    assert set(statuses(run).values()) == {"completed"} and run.final_answer == "All done."
-    assert (desk.sent, desk.looked_up) == ([ANNA], ["value-of-first"])
-    (resumed,) = stand_in.seen("executor")
-    assert "value-of-room" in resumed.text and "Friday" in resumed.text

@@ -1,4 +1,4 @@
-"""Writes a small store with a waiting run, in today's format, for later versions to open.
+"""Writes small stores in today's format, for later versions to open.
 
     PYTHONPATH=tests python tests/runs/stores/make.py
 
@@ -12,14 +12,17 @@ from contextlib import closing
 from pathlib import Path
 
 from support.desk import ANNA, PETR, Desk
-from support.rig import ask, step, task
+from support.rig import ask, plan, step, task
 from support.stand_in import StandIn, use
 from taskwood.store.migrations import STEPS
 
-target = Path(__file__).with_name(f"format-{len(STEPS)}.db")
-assert not target.exists(), f"{target.name} stands for a release, and must stay as it is"
-with tempfile.TemporaryDirectory() as home:
-    desk = Desk(StandIn(), home=home, workspace=home, tool_timeout=0.5)
+GAVE_UP = {"status": "failed", "error": "I lost my way"}
+PEOPLE = ["anna@example.test", "petr@example.test", "vera@example.test"]
+
+
+def questions(desk):
+    """One run with a question of each kind, a conversation and a fact."""
+    desk.restart(tool_timeout=0.5)
     desk.model.script = {"executor": [use("lookup", key="room"), ask("When?")]}
     desk.stuck = {PETR["to"]}
     run = desk.request(
@@ -34,11 +37,60 @@ with tempfile.TemporaryDirectory() as home:
     (approval,) = [question for question in run.questions if question.task_id == "doubt"]
     desk.agent.answer(run.id, "yes", question_id=approval.id)
     desk.agent.facts.add("Work", "Team", "manager", "Анна")
-    desk.restart()
-    with closing(sqlite3.connect(Path(home, "taskwood.db"), isolation_level=None)) as store:
-        store.execute("UPDATE runs SET workspace = '.'")
-        store.execute("UPDATE briefs SET data = json_set(data, '$.workspace', '.')")
-        store.execute("PRAGMA journal_mode = DELETE")
-        store.execute("PRAGMA page_size = 512")
-        store.execute("VACUUM")
-    shutil.copy(Path(home, "taskwood.db"), target)
+
+
+def recoveries(desk):
+    """A repair, a replan, a loop and an executor's turn: each waiting, and stopped in mid-run."""
+
+    def start(run_id, item, script, stuck=None):
+        desk.model.script = {"reflection": "Try another key."} | script
+        desk.model.turns.clear()
+        desk.stuck = {stuck}
+        run = desk.request(item, run_id=run_id, yes=bool(stuck), wait=not stuck)
+        if stuck:
+            desk.wait_until_stuck()
+            desk.restart()
+        return run
+
+    desk.restart(concurrency=1)
+    desk.broken = {"old"}
+    broken = step("find", "lookup", key="old")
+    start("repair-waiting", broken, {"executor": ask("Which key?")})
+    start("repair-stopped", broken, {"executor": use("lookup", key="new")}, stuck="new")
+
+    job = task("job", "Write to both")
+    detour = plan(step("look", "lookup", key="new"), step("petr", "send", ["look"], **PETR))
+    start("replan-waiting", job, {"executor": GAVE_UP, "replanner": detour})
+    script = {"executor": [use("send", **ANNA), GAVE_UP], "replanner": detour}
+    start("replan-stopped", job, script, stuck="new")
+
+    loop = step("mail", "send", to="{{item}}", text="hello") | {"for_each": PEOPLE}
+    run = start("loop-waiting", loop, {})
+    desk.agent.answer(run.id, "yes", question_id=run.questions[0].id)
+    start("loop-stopped", loop, {}, stuck=PETR["to"])
+
+    turns = {"executor": [use("lookup", key="room"), use("send", **ANNA)]}
+    start("turn-waiting", job, turns)
+    start("turn-stopped", job, turns, stuck=ANNA["to"])
+
+
+def record(name, scenario):
+    target = Path(__file__).with_name(f"{name}-{len(STEPS)}.db")
+    if target.exists():
+        print(f"{target.name} stands for a release, and stays as it is")
+        return
+    with tempfile.TemporaryDirectory() as home:
+        desk = Desk(StandIn(), home=home, workspace=home)
+        scenario(desk)
+        desk.restart()
+        with closing(sqlite3.connect(Path(home, "taskwood.db"), isolation_level=None)) as store:
+            store.execute("UPDATE runs SET workspace = '.'")
+            store.execute("UPDATE briefs SET data = json_set(data, '$.workspace', '.')")
+            store.execute("PRAGMA journal_mode = DELETE")
+            store.execute("PRAGMA page_size = 512")
+            store.execute("VACUUM")
+        shutil.copy(Path(home, "taskwood.db"), target)
+
+
+record("format", questions)
+record("recoveries", recoveries)

@@ -1,0 +1,76 @@
+"""Each file in stores/ was written by stores/make.py at a release. Never write one again."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from support.desk import ANNA, PETR, statuses
+from support.rig import done
+from support.stand_in import use
+
+WORDS = {"input": "Friday", "approval": "yes", "in_doubt": "done"}
+VERA = {"to": "vera@example.test", "text": "hello"}
+
+
+def each_release(name):
+    found = sorted(Path(__file__).with_name("stores").glob(f"{name}-*.db"))
+    return pytest.mark.parametrize("store", found, ids=lambda path: path.stem, indirect=True)
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    path = tmp_path / "home" / "taskwood.db"
+    path.parent.mkdir()
+    shutil.copy(request.param, path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        moving = "UPDATE briefs SET data = json_set(data, '$.workspace', ?)"
+        connection.execute(moving, (str(tmp_path),))
+
+
+def finish(agent, run_id):
+    run = agent.execute(run_id)
+    for _ in range(5):
+        for question in run.questions:
+            run = agent.answer(run_id, WORDS[question.kind], question_id=question.id)
+    return run
+
+
+@each_release("format")
+def test_a_waiting_run_from_an_earlier_release_is_finished(desk, store):
+    desk.model.script = {"executor": done("booked"), "aggregator": "All done."}
+    agent = desk.agent
+    assert sorted(question.kind for question in agent.status("kept").questions) == sorted(WORDS)
+    run = finish(agent, "kept")
+    assert [fact.value for fact in agent.facts.all()] == ["Анна"]
+    said = [message.content for message in agent.conversation("work").history]
+    assert said[0] == "Please do the job" and "All done." in said[-1]
+    assert set(statuses(run).values()) == {"completed"} and run.final_answer == "All done."
+    assert (desk.sent, desk.looked_up) == ([ANNA], ["value-of-first"])
+    (resumed,) = desk.model.seen("executor")
+    assert "value-of-room" in resumed.text and "Friday" in resumed.text
+
+
+@each_release("recoveries")
+@pytest.mark.parametrize(
+    ("run_id", "turns", "looked_up", "sent"),
+    [
+        ("repair-waiting", [use("lookup", key="new")], ["new"], []),
+        ("repair-stopped", [], ["new"], []),
+        ("replan-waiting", [], [], [PETR]),
+        ("replan-stopped", [], ["new"], [PETR]),
+        ("loop-waiting", [], [], [PETR, VERA]),
+        ("loop-stopped", [], [], [VERA]),
+        ("turn-waiting", [], [], [ANNA]),
+        ("turn-stopped", [], [], []),
+    ],
+)
+def test_a_run_goes_on_from_where_an_earlier_release_left_it(
+    desk, store, run_id, turns, looked_up, sent
+):
+    desk.model.script = {"executor": [*turns, done("fine")], "aggregator": "All done."}
+    run = finish(desk.agent, run_id)
+    assert (run.status, desk.looked_up, desk.sent) == ("completed", looked_up, sent)
+    assert desk.model.seen("planner") == desk.model.seen("replanner") == []
