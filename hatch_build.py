@@ -1,4 +1,4 @@
-"""Makes the top-level layers importable as taskwood.LAYER in an editable install."""
+"""Makes the top-level folders importable as taskwood.FOLDER in an editable install."""
 
 import os
 import subprocess

@@ -30,9 +30,9 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from taskwood import TaskwoodError
-from taskwood.core.settings import Settings
+from taskwood.config.loading import load_settings
+from taskwood.config.settings import Settings
 from taskwood.evaluation.sandbox import Sandbox
-from taskwood.inputs.settings import load_settings
 from taskwood.tools.base import Tool, ToolResult
 
 VERSION = "v1.2.2"

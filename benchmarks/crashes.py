@@ -32,7 +32,7 @@ from taskwood import Agent, NotFoundError, Run
 
 PRELOADED = [
     "taskwood.cli",
-    "taskwood.cli.terminal",
+    "taskwood.cli.terminal.live",
     "taskwood.graph",
     "taskwood.memory.memory",
     "taskwood.tools.servers.sdk",

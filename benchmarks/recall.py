@@ -20,11 +20,11 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from taskwood.core.settings import Settings
-from taskwood.memory.embeddings import choose_embedder
-from taskwood.memory.fact import Fact
-from taskwood.memory.facts import Facts
-from taskwood.memory.shelf import Shelf
+from taskwood.config.settings import Settings
+from taskwood.memory.facts.embeddings import choose_embedder
+from taskwood.memory.facts.fact import Fact
+from taskwood.memory.facts.facts import Facts
+from taskwood.memory.facts.storage import FactStorage
 from taskwood.store.database import open_database
 
 DATA = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text("utf-8"))
@@ -50,11 +50,11 @@ class Model:
 
 
 @contextmanager
-def new_shelf(settings: Settings) -> Iterator[Shelf]:
+def new_storage(settings: Settings) -> Iterator[FactStorage]:
     with tempfile.TemporaryDirectory() as home:
         database = open_database(settings.model_copy(update={"home": Path(home)}))
         try:
-            yield Shelf(database, None)
+            yield FactStorage(database, None)
         finally:
             database.close()
 
@@ -64,8 +64,8 @@ def share(hits: list[bool]) -> str:
 
 
 async def quality(settings: Settings, model: Model | None) -> None:
-    with new_shelf(settings) as shelf:
-        facts = Facts(settings, shelf, model)
+    with new_storage(settings) as storage:
+        facts = Facts(settings, storage, model)
         await facts.put(FACTS)
         found = {q: fact in await facts.search(q, limit=5) for q, fact in QUERIES.items()}
         english = [hit for q, hit in found.items() if (q + str(QUERIES[q])).isascii()]
@@ -73,7 +73,7 @@ async def quality(settings: Settings, model: Model | None) -> None:
         print(f"recall@5 of search: {share(list(found.values()))}")
         print(f"  all English: {share(english)}; with Russian: {share(russian)}")
         for distance in (0.5, 0.6, 0.7) if model else (settings.recall_distance,):
-            facts = Facts(settings.model_copy(update={"recall_distance": distance}), shelf, model)
+            facts = Facts(settings.model_copy(update={"recall_distance": distance}), storage, model)
             recalled = [fact in await facts.recall(query) for query, fact in QUERIES.items()]
             false = [bool(await facts.recall(request)) for request in DATA["unrelated"]]
             within = f" within {distance}" if model else ""
@@ -84,11 +84,11 @@ async def speed(settings: Settings, model: Model) -> None:
     model.is_random = True
     medians = []
     for size in SIZES:
-        with new_shelf(settings) as shelf:
-            writer = Facts(settings, shelf, model)
+        with new_storage(settings) as storage:
+            writer = Facts(settings, storage, model)
             await writer.put(Fact.at("Domain", n % 50, None, n, f"value {n}") for n in range(size))
             await writer.search("stores the vectors")
-            facts = Facts(settings, shelf, model)
+            facts = Facts(settings, storage, model)
             cold = await timed(facts, "reads them back")
             warm = sorted([await timed(facts, query) for query in QUERIES])
         medians.append(statistics.median(warm))

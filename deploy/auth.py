@@ -4,7 +4,7 @@ import hmac
 
 from langgraph_sdk import Auth
 
-from taskwood.inputs.settings import load_settings
+from taskwood.config.loading import load_settings
 
 TOKEN = load_settings().api_token
 

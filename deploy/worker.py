@@ -13,8 +13,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from taskwood.core.errors import ConfigurationError, TaskwoodError
-from taskwood.inputs.settings import load_settings
+from taskwood.config.loading import load_settings
+from taskwood.errors import ConfigurationError, TaskwoodError
 from taskwood.store.database import Database, open_database
 from taskwood.store.locks import holding
 

@@ -7,16 +7,16 @@ from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
 from typing_extensions import TypedDict  # before Python 3.12, typing's gives Studio no form
 
-from taskwood.core.errors import ValidationError
-from taskwood.core.plan import ROOT, Item
-from taskwood.core.record import Json
-from taskwood.core.run import Brief, Outcome, Task
-from taskwood.core.run_state import RunState
-from taskwood.core.text import as_json, one_line
+from taskwood.engine.driver import services_of
+from taskwood.engine.services import Services
+from taskwood.engine.submissions import TITLE_LIMIT, new_run
+from taskwood.errors import ValidationError
 from taskwood.graph import run_graph
-from taskwood.graph.driving import services_of
-from taskwood.nodes.intake import TITLE_LIMIT, new_run
-from taskwood.nodes.services import Services
+from taskwood.plans.plan import ROOT, Item
+from taskwood.runs.entries import Brief, Outcome, Task
+from taskwood.runs.record import Json
+from taskwood.runs.state import RunState
+from taskwood.text import as_json, one_line
 
 TASK_ID = "task"
 

@@ -13,20 +13,20 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict  # before Python 3.12, typing's gives Studio no form
 
-from taskwood.core.answers import CHOICES
-from taskwood.core.errors import TaskwoodError, ValidationError
-from taskwood.core.record import Json, question_record, run_record
-from taskwood.core.text import clip
-from taskwood.graph.answering import store_answer
-from taskwood.graph.checkpoints import Checkpoints, thread_of
-from taskwood.graph.driving import Drive, driving, services_of
-from taskwood.graph.endings import conclude, end_task
+from taskwood.engine.answers import store_answer
+from taskwood.engine.checkpoints import Checkpoints, thread_of
+from taskwood.engine.driver import Drive, driving, services_of
+from taskwood.engine.services import Services
+from taskwood.engine.submissions import Order, open_run
+from taskwood.errors import TaskwoodError, ValidationError
+from taskwood.formats.documents import parse_document
 from taskwood.graph.scheduler import Scheduler, contained
 from taskwood.graph.task_graph import task_graph
-from taskwood.inputs.documents import parse_document
-from taskwood.nodes.intake import Order, open_run
 from taskwood.nodes.planner import plan_task
-from taskwood.nodes.services import Services
+from taskwood.runs.answers import CHOICES
+from taskwood.runs.record import Json, question_record, run_record
+from taskwood.runs.transitions import conclude, end_task
+from taskwood.text import clip
 
 EARLIER_MESSAGES = 20
 

@@ -13,14 +13,14 @@ from typing import Any
 
 from langgraph.pregel import Pregel
 
-from taskwood.core.errors import ApiError, BudgetError, BusyError, StoreError, TaskwoodError
-from taskwood.core.run import EndedBy, Outcome, Task, now
-from taskwood.graph.agenda import Agenda
-from taskwood.graph.checkpoints import Checkpoints, thread_of
-from taskwood.graph.driving import Drive
-from taskwood.graph.endings import conclude
-from taskwood.nodes.job import Job
+from taskwood.engine.checkpoints import Checkpoints, thread_of
+from taskwood.engine.context import Job
+from taskwood.engine.driver import Drive
+from taskwood.errors import ApiError, BudgetError, BusyError, StoreError, TaskwoodError
 from taskwood.nodes.router import way_of
+from taskwood.runs.agenda import Agenda
+from taskwood.runs.entries import EndedBy, Outcome, Task, now
+from taskwood.runs.transitions import conclude
 
 logger = logging.getLogger("taskwood")
 

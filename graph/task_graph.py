@@ -2,12 +2,12 @@
 
 from langgraph.graph import END, START, StateGraph
 
+from taskwood.engine.context import Job, TaskState
 from taskwood.nodes.act import act
 from taskwood.nodes.aggregator import aggregator
 from taskwood.nodes.direct import direct
 from taskwood.nodes.executor import executor
 from taskwood.nodes.human import human
-from taskwood.nodes.job import Job, TaskState
 from taskwood.nodes.planner import planner
 from taskwood.nodes.reflection import reflection
 from taskwood.nodes.router import router

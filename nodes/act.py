@@ -7,12 +7,12 @@ from typing import Any
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from taskwood.core.arguments import fit_arguments
-from taskwood.core.errors import ValidationError
-from taskwood.nodes.aids import is_aid, use_aid
-from taskwood.nodes.calling import Wish, perform, stopped_by
-from taskwood.nodes.job import Job, Step, TaskState, end_with
-from taskwood.nodes.transcript import Entry, made_in, turns
+from taskwood.engine.context import Job, Step, TaskState, end_with
+from taskwood.errors import ValidationError
+from taskwood.gate.calls import ToolRequest, perform, stopped_by
+from taskwood.plans.arguments import fit_arguments
+from taskwood.prompts.executor_tools import is_aid, use_aid
+from taskwood.prompts.transcript import Entry, made_in, turns
 from taskwood.tools.base import Tool
 
 
@@ -44,7 +44,7 @@ async def _make(job: Job, turn: int, index: int, call: dict[str, Any]) -> dict[s
             raise ValidationError(call["problem"])
         return fit_arguments(call["args"], tool.schema)
 
-    made = await perform(job, Wish(turn, index, call["name"], call["args"], arguments))
+    made = await perform(job, ToolRequest(turn, index, call["name"], call["args"], arguments))
     return call | {"made": made.id} if made else None
 
 

@@ -4,22 +4,18 @@ from dataclasses import replace
 
 from langgraph.runtime import Runtime
 
-from taskwood.core.errors import (
+from taskwood.engine.context import Job, Step, TaskState, end_with
+from taskwood.errors import (
     ApiError,
     BudgetError,
     ConfigurationError,
     TimeoutError,
     ValidationError,
 )
-from taskwood.core.joining import bounded, join, only_fed_another
-from taskwood.core.plan import ROOT
-from taskwood.core.references import render
-from taskwood.core.results import is_lost, scope_of
-from taskwood.core.run import Task
-from taskwood.core.run_state import RunState
 from taskwood.models.messages import Message
-from taskwood.nodes.job import Job, Step, TaskState, end_with
-from taskwood.nodes.prompting import (
+from taskwood.plans.plan import ROOT
+from taskwood.plans.references.resolving import render
+from taskwood.prompts.sections import (
     LEAST_SHARE,
     PROMPTS,
     RESULTS_LIMIT,
@@ -27,6 +23,10 @@ from taskwood.nodes.prompting import (
     sections,
     share_of,
 )
+from taskwood.runs.entries import Task
+from taskwood.runs.reports import bounded, join, only_fed_another
+from taskwood.runs.results import is_lost, scope_of
+from taskwood.runs.state import RunState
 
 
 async def aggregator(state: TaskState, runtime: Runtime[Job]) -> Step:

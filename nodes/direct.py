@@ -5,12 +5,12 @@ from typing import Any
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from taskwood.core.evidence import failure_of
-from taskwood.core.references import resolve_arguments
-from taskwood.core.results import scope_of
-from taskwood.core.run import Outcome
-from taskwood.nodes.calling import Wish, perform, stopped_by
-from taskwood.nodes.job import Job, Step, TaskState, end_with
+from taskwood.engine.context import Job, Step, TaskState, end_with
+from taskwood.gate.calls import ToolRequest, perform, stopped_by
+from taskwood.plans.references.resolving import resolve_arguments
+from taskwood.runs.entries import Outcome
+from taskwood.runs.evidence import failure_of
+from taskwood.runs.results import scope_of
 from taskwood.tools.base import Tool
 
 
@@ -26,7 +26,7 @@ async def direct(state: TaskState, runtime: Runtime[Job]) -> Step:
         return resolve_arguments(item.args, tool.schema, scope, tool.shell_argument)
 
     assert item.tool is not None
-    call = await perform(job, Wish(0, 0, item.tool, item.args, arguments))
+    call = await perform(job, ToolRequest(0, 0, item.tool, item.args, arguments))
     if call is None:
         return Command(goto="human")
     if call.worked:

@@ -5,14 +5,14 @@ from dataclasses import replace
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from taskwood.core.evidence import failure_of, judge, unmended_failure
-from taskwood.core.run import Outcome
+from taskwood.engine.context import Job, Step, TaskState, end_with
 from taskwood.models.messages import Message
-from taskwood.nodes.aids import tools_for
-from taskwood.nodes.claims import read_claim
-from taskwood.nodes.job import Job, Step, TaskState, end_with
-from taskwood.nodes.prompting import PROMPTS, situation
-from taskwood.nodes.transcript import Entry, messages_of, said, told, turns
+from taskwood.prompts.endings import read_claim
+from taskwood.prompts.executor_tools import tools_for
+from taskwood.prompts.sections import PROMPTS, situation
+from taskwood.prompts.transcript import Entry, messages_of, said, told, turns
+from taskwood.runs.entries import Outcome
+from taskwood.runs.evidence import failure_of, judge, unmended_failure
 
 SAME_TURNS = 4  # in a row, and the model is taken to be looping
 CUT_OFF = "Your reply was cut off, so nothing in it was done. Try again, more briefly."

@@ -3,11 +3,11 @@
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from taskwood.core.record import question_record
-from taskwood.core.run import now
-from taskwood.nodes.job import Job, Step, TaskState
-from taskwood.nodes.prompting import local_time
-from taskwood.nodes.transcript import told
+from taskwood.engine.context import Job, Step, TaskState
+from taskwood.prompts.sections import local_time
+from taskwood.prompts.transcript import told
+from taskwood.runs.entries import now
+from taskwood.runs.record import question_record
 
 
 async def human(state: TaskState, runtime: Runtime[Job]) -> Step:

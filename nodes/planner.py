@@ -4,20 +4,20 @@ from langgraph.graph import END
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from taskwood.core.errors import ValidationError
-from taskwood.core.joining import bounded
-from taskwood.core.plan import ROOT, Plan
-from taskwood.core.plan_checking import check_plan
-from taskwood.core.plan_reading import read_plan
-from taskwood.core.run import Outcome, now
-from taskwood.core.text import as_json
+from taskwood.engine.context import Job, Step, TaskState, end_with
+from taskwood.engine.submissions import adopt_plan
+from taskwood.errors import ValidationError
 from taskwood.models.messages import Message, Reply
 from taskwood.models.replies import find_json
-from taskwood.nodes.intake import adopt_plan
-from taskwood.nodes.job import Job, Step, TaskState, end_with
-from taskwood.nodes.prompting import PROMPTS, local_time, request_heading, sections, situation
 from taskwood.nodes.router import MAX_DEPTH, MAX_MODEL_MADE_TASKS, depth_of
-from taskwood.nodes.trial_planner import plan_simply
+from taskwood.plans.checking import check_plan
+from taskwood.plans.plan import ROOT, Plan
+from taskwood.plans.reading import read_plan
+from taskwood.prompts.sections import PROMPTS, local_time, request_heading, sections, situation
+from taskwood.prompts.trial_planner import plan_simply
+from taskwood.runs.entries import Outcome, now
+from taskwood.runs.reports import bounded
+from taskwood.text import as_json
 from taskwood.tools.signatures import signature
 
 TRIES = 3

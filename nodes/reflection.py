@@ -3,16 +3,16 @@
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from taskwood.core.errors import ApiError, BudgetError, ConfigurationError, TimeoutError
-from taskwood.core.evidence import describe_call
-from taskwood.core.run import Call
-from taskwood.core.text import as_json, clip
+from taskwood.engine.context import Job, Step, TaskState
+from taskwood.errors import ApiError, BudgetError, ConfigurationError, TimeoutError
 from taskwood.models.messages import Message, Options
 from taskwood.nodes.executor import opening
-from taskwood.nodes.job import Job, Step, TaskState
-from taskwood.nodes.prompting import PROMPTS, as_data, sections
-from taskwood.nodes.transcript import made_in, messages_of, told
+from taskwood.prompts.sections import PROMPTS, as_data, sections
+from taskwood.prompts.transcript import made_in, messages_of, told
+from taskwood.runs.entries import Call
+from taskwood.runs.evidence import describe_call
 from taskwood.store.lessons import add_lesson, recent_lessons
+from taskwood.text import as_json, clip
 
 OPTIONS = Options(temperature=0.3, max_tokens=500)
 MESSAGES_READ = 5

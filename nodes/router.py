@@ -5,7 +5,7 @@ from typing import Literal
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from taskwood.nodes.job import Job, Step, TaskState
+from taskwood.engine.context import Job, Step, TaskState
 
 Way = Literal["aggregator", "planner", "direct", "executor"]
 

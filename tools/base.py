@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from taskwood.core.settings import Policy
+from taskwood.config.settings import Policy
 
 
 @dataclass(frozen=True)

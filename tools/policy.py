@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple, get_args
 
-from taskwood.core.settings import Policy
+from taskwood.config.settings import Policy
 from taskwood.tools.names import Entry
 
 _WILDCARD = re.compile(r"[*?]|\[[^\]]+\]")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from taskwood.core.errors import TaskwoodError
+from taskwood.errors import TaskwoodError
 from taskwood.tools.base import NoReply
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")

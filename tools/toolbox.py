@@ -8,19 +8,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.secrets import MARKER, Secrets
-from taskwood.core.settings import Policy, Settings
-from taskwood.inputs.servers import Server, read_servers
+from taskwood.config.secrets import MARKER, Secrets
+from taskwood.config.servers.reading import Server, read_servers
+from taskwood.config.settings import Policy, Settings
+from taskwood.errors import ValidationError, did_you_mean
 from taskwood.tools.base import Caller, Denied, NoReply, Tool, ToolResult
 from taskwood.tools.builtin.files import file_tools
 from taskwood.tools.builtin.shell import shell_tool
 from taskwood.tools.builtin.web import web_tools
 from taskwood.tools.names import name_tools
-from taskwood.tools.own import as_tools, load_plug_ins
 from taskwood.tools.policy import configured_policy, misspelt_rules
+from taskwood.tools.python.adapters import as_tools, load_plug_ins
 from taskwood.tools.relevance import Index
-from taskwood.tools.servers.link import Link
+from taskwood.tools.servers.client import ServerClient
 from taskwood.tools.text import as_text, describe, storable
 
 logger = logging.getLogger("taskwood")
@@ -47,7 +47,7 @@ class Toolbox:
             *built_in,
         ]
         self._own = [(OWN_SOURCE, tool) for tool in as_tools(list(tools))]
-        self._links: list[Link] = []
+        self._clients: list[ServerClient] = []
         self._found: list[tuple[str, Tool]] = []
         self._failed: dict[str, tuple[Server, float]] = {}  # and when it was last tried
         self._starting: asyncio.Task[None] | None = None
@@ -78,8 +78,8 @@ class Toolbox:
         for task in starts:
             task.cancel()
         await asyncio.gather(*starts, return_exceptions=True)
-        links, self._links = self._links, []
-        await asyncio.gather(*(link.close() for link in links))
+        clients, self._clients = self._clients, []
+        await asyncio.gather(*(client.close() for client in clients))
 
     def get(self, name: str) -> Tool:
         if entry := self._entries.get(name):
@@ -191,13 +191,13 @@ class Toolbox:
         return tools
 
     async def _start_server(self, server: Server) -> list[tuple[str, Tool]]:
-        link = Link(server, self._settings.home, self.redact)
-        self._links.append(link)
+        client = ServerClient(server, self._settings.home, self.redact)
+        self._clients.append(client)
         try:
-            tools = await link.start()
+            tools = await client.start()
         except Exception as error:
-            await link.close()
-            self._links = [each for each in self._links if each is not link]
+            await client.close()
+            self._clients = [each for each in self._clients if each is not client]
             self._failed[server.name] = server, time.monotonic()
             cure = f"Check its entry in {self._settings.mcp_config}."
             self._report("server", server.name, f"{describe(error)} {cure}")

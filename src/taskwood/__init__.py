@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from taskwood.core.errors import (
+from taskwood.errors import (
     ApiError,
     BusyError,
     ConfigurationError,
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from taskwood.agent.conversation import Conversation
     from taskwood.agent.facade import Agent
     from taskwood.agent.views import Run
-    from taskwood.tools.functions import read_only
+    from taskwood.tools.python.marks import read_only
 
 __all__ = [
     "Agent",
@@ -42,7 +42,7 @@ _LATE = {
     "Agent": "agent.facade",
     "Conversation": "agent.conversation",
     "Run": "agent.views",
-    "read_only": "tools.functions",
+    "read_only": "tools.python.marks",
 }
 
 

@@ -10,9 +10,9 @@ import pytest
 
 from support.manual import EXAMPLES, REPOSITORY, runnable
 from taskwood import Agent
+from taskwood.config.loading import load_settings
+from taskwood.config.servers.reading import read_servers
 from taskwood.evaluation.reading import read_suite
-from taskwood.inputs.servers import read_servers
-from taskwood.inputs.settings import load_settings
 
 EXCUSE = (
     r"a fragment|output|a benchmark|needs .+|tested by (?P<path>[\w./-]+)(::(?P<test>test_\w+))?"

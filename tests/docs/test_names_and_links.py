@@ -9,7 +9,7 @@ from typer.main import get_command
 
 from support.manual import PAGES, REPOSITORY, tokens
 from taskwood.cli.app import app
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 
 pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -13,7 +13,7 @@ import yaml
 from support.rig import ask, done, plan, task
 from support.stand_in import Http, StandIn, Use
 from taskwood import ApiError
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.evaluation import scoring
 from taskwood.evaluation.judge import judge
 from taskwood.evaluation.office import Change

@@ -6,9 +6,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.arguments import Spelling
-from taskwood.core.errors import ValidationError
-from taskwood.inputs.documents import line_of, parse_document, read_document
+from taskwood.errors import ValidationError
+from taskwood.formats.documents import line_of, parse_document, read_document
+from taskwood.plans.arguments import Spelling
 
 VALUE = {"url": "http://x/#a,]", "items": [{"key": "ключ /* */"}]}
 JSON = json.dumps(VALUE, ensure_ascii=False, indent=1)

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from taskwood.core.errors import ConfigurationError
-from taskwood.inputs.settings import load_settings
-from taskwood.inputs.trust import decline, distrust, trust, untrusted_files, was_declined
+from taskwood.config.loading import load_settings
+from taskwood.config.trust import decline, distrust, trust, untrusted_files, was_declined
+from taskwood.errors import ConfigurationError
 
 URL = "http://127.0.0.1:1/v1"
 

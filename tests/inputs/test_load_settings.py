@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from taskwood.core.errors import ConfigurationError
-from taskwood.core.settings import Settings
-from taskwood.inputs.settings import load_settings, trusted_home
-from taskwood.inputs.trust import trust
+from taskwood.config.loading import load_settings, trusted_home
+from taskwood.config.settings import Settings
+from taskwood.config.trust import trust
+from taskwood.errors import ConfigurationError
 
 DOCS = Path(__file__).parents[2] / "docs" / "settings.md"
 
@@ -150,7 +150,7 @@ def test_an_unknown_variable_warns_and_an_unknown_argument_fails(monkeypatch, ca
 
 
 def test_loading_imports_no_parser_that_it_does_not_need():
-    code = "import sys, taskwood.inputs.settings as s; s.load_settings(); print(*sys.modules)"
+    code = "import sys, taskwood.config.loading as s; s.load_settings(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "tomllib" in loaded and not {"yaml", "dotenv"} & set(loaded)
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from taskwood.core.errors import ConfigurationError
-from taskwood.inputs.servers import Server, read_servers
-from taskwood.inputs.settings import load_settings
-from taskwood.inputs.trust import trust
+from taskwood.config.loading import load_settings
+from taskwood.config.servers.reading import Server, read_servers
+from taskwood.config.trust import trust
+from taskwood.errors import ConfigurationError
 
 URL = "http://127.0.0.1:1"
 GOOD = {"command": "good"}

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.errors import ValidationError
-from taskwood.inputs.text import decode, detect_encoding, read_text, write_atomically
+from taskwood.errors import ValidationError
+from taskwood.formats.text_files import decode, detect_encoding, read_text, write_atomically
 
 RUSSIAN = "Встреча с командой перенесена на пятницу, потому что Анна в отпуске.\r\n"
 UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]

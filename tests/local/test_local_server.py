@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock
 
 from support.rig import listening, until
-from taskwood.core.errors import ConfigurationError
+from taskwood.errors import ConfigurationError
 from taskwood.models.local import server
 from taskwood.models.local.server import LocalModel
 

@@ -9,7 +9,7 @@ from filelock import FileLock
 from rich.console import Console
 from rich.live import Live
 
-from taskwood.core.errors import ConfigurationError
+from taskwood.errors import ConfigurationError
 from taskwood.models.local.progress import progress
 from taskwood.models.local.weights import choose_files, find_weights
 

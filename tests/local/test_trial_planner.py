@@ -6,9 +6,9 @@ import json
 import jsonschema
 import pytest
 
-from taskwood.core.errors import ValidationError
+from taskwood.errors import ValidationError
 from taskwood.models.messages import Reply
-from taskwood.nodes.trial_planner import EXAMPLES, plan_simply
+from taskwood.prompts.trial_planner import EXAMPLES, plan_simply
 from taskwood.tools.base import Tool
 
 TEXT = {"type": "string"}

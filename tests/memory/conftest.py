@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from taskwood import Agent
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.memory.memory import Memory
 from taskwood.models.gateway import Models
 from taskwood.store.database import open_database

@@ -9,7 +9,7 @@ import pytest
 from support.rig import ask, done, plan, task
 from support.stand_in import Http
 from taskwood import ApiError, ValidationError
-from taskwood.core.secrets import MARKER
+from taskwood.config.secrets import MARKER
 
 ROOMY = {"max_history_size": 1000, "max_history_tokens": 100_000}
 

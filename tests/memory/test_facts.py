@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from langgraph.store.memory import InMemoryStore
 
-from taskwood.core.errors import NotFoundError, ValidationError
-from taskwood.memory.fact import Fact
+from taskwood.errors import NotFoundError, ValidationError
+from taskwood.memory.facts.fact import Fact
 
 pytestmark = pytest.mark.anyio
 
@@ -197,7 +197,7 @@ async def test_a_damaged_store_costs_a_briefing_its_facts_and_no_more(memory, se
 def test_nothing_heavy_loads_until_there_are_facts(tmp_path):
     script = """
 import asyncio, sys
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.memory.memory import Memory
 from taskwood.models.gateway import Models
 from taskwood.store.database import open_database

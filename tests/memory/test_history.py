@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.stand_in import Http
-from taskwood.core.errors import ApiError, NotFoundError
-from taskwood.core.plan import ROOT, Item
-from taskwood.core.run import Brief, Outcome, Progress, Question, Task
-from taskwood.core.run_state import RunState
-from taskwood.memory.fact import Fact
-from taskwood.memory.history import Bounds
+from taskwood.errors import ApiError, NotFoundError
+from taskwood.memory.conversations.history import Bounds
+from taskwood.memory.facts.fact import Fact
+from taskwood.plans.plan import ROOT, Item
+from taskwood.runs.entries import Brief, Outcome, Progress, Question, Task
+from taskwood.runs.state import RunState
 from taskwood.store import migrations, rows
 from taskwood.store.conversations import Transcripts, Utterance
 from taskwood.store.database import open_database

@@ -7,9 +7,9 @@ import yaml
 from support.rig import done, plan, step, task
 from support.stand_in import use
 from taskwood import ApiError, ConflictError, NotFoundError, ValidationError, read_only
-from taskwood.core.plan import Item, Plan
 from taskwood.memory import briefing
-from taskwood.memory.skill_inputs import reworded, with_inputs
+from taskwood.memory.skills.inputs import reworded, with_inputs
+from taskwood.plans.plan import Item, Plan
 
 TEAMS = {"Alpha": ["anna@x.org", "ben@x.org"], "Vostok": ["vera@x.org"]}
 SKILL = {"description": "Invite a team", "steps": ["Look", "Send"], "inputs": {"project": "Alpha"}}

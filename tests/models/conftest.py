@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.stand_in import Handler, StandIn
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.models import faults
 from taskwood.models.gateway import Models
 

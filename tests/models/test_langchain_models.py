@@ -10,7 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import SecretStr
 
 from support.stand_in import Http, use
-from taskwood.core.errors import ApiError
+from taskwood.errors import ApiError
 from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec, Usage
 
 pytestmark = pytest.mark.anyio

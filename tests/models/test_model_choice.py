@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 from langchain_core.language_models import FakeListChatModel
 
-from taskwood.core.errors import ApiError, ConfigurationError
+from taskwood.errors import ApiError, ConfigurationError
 from taskwood.models import gateway, providers
 from taskwood.models.gateway import Models
 from taskwood.models.local import server
@@ -88,7 +88,7 @@ def test_a_yandex_name_may_carry_its_version_or_folder(settings, name, uri):
 def test_choosing_a_model_loads_no_heavy_library():
     script = """
 import sys
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.models.gateway import Models
 Models(Settings(home=".", workspace=".", openai_api_key="k")).require()
 print(sorted({"openai", "langchain_core", "httpx", "xllamacpp"} & sys.modules.keys()))

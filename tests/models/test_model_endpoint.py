@@ -9,7 +9,7 @@ from email.utils import formatdate
 import pytest
 
 from support.stand_in import Http, Use, use
-from taskwood.core.errors import ApiError, TimeoutError
+from taskwood.errors import ApiError, TimeoutError
 from taskwood.models import providers
 from taskwood.models.faults import Fault
 from taskwood.models.gateway import Models

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.arguments import Spelling, fit_arguments, parse_arguments
-from taskwood.core.errors import ValidationError
+from taskwood.errors import ValidationError
+from taskwood.plans.arguments import Spelling, fit_arguments, parse_arguments
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 

@@ -1,9 +1,9 @@
 import pytest
 
-from taskwood.core.arguments import Spelling
-from taskwood.core.errors import ValidationError
-from taskwood.core.plan_checking import check_plan
-from taskwood.core.plan_reading import read_plan
+from taskwood.errors import ValidationError
+from taskwood.plans.arguments import Spelling
+from taskwood.plans.checking import check_plan
+from taskwood.plans.reading import read_plan
 
 LOOKUP = {
     "type": "object",

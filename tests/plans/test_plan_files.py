@@ -5,10 +5,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.errors import ValidationError
-from taskwood.core.plan import Item, Plan
-from taskwood.core.plan_checking import check_plan
-from taskwood.inputs.plans import read_plan_file, write_plan_file
+from taskwood.errors import ValidationError
+from taskwood.plans.checking import check_plan
+from taskwood.plans.files import read_plan_file, write_plan_file
+from taskwood.plans.plan import Item, Plan
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "plans.md").read_text(encoding="utf-8")
 EXAMPLES = re.findall(r"```yaml\n(title:.*?)```", MANUAL, re.DOTALL)

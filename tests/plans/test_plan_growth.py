@@ -1,8 +1,8 @@
 import copy
 
-from taskwood.core.plan import Item
-from taskwood.core.plan_growth import applies_per_element, graft, unroll
-from taskwood.core.plan_reading import read_plan
+from taskwood.plans.growth import applies_per_element, graft, unroll
+from taskwood.plans.plan import Item
+from taskwood.plans.reading import read_plan
 
 
 def read(*items):

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.arguments import Spelling
-from taskwood.core.errors import ValidationError
-from taskwood.core.plan import MAX_LEVELS, MAX_TASKS, Item, Plan
-from taskwood.core.plan_checking import check_plan
-from taskwood.core.plan_fields import ITEM_KEYS
-from taskwood.core.plan_reading import plan_to_data, read_plan
+from taskwood.errors import ValidationError
+from taskwood.plans.arguments import Spelling
+from taskwood.plans.checking import check_plan
+from taskwood.plans.fields import ITEM_KEYS
+from taskwood.plans.plan import MAX_LEVELS, MAX_TASKS, Item, Plan
+from taskwood.plans.reading import plan_to_data, read_plan
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.errors import ValidationError
-from taskwood.core.references import (
+from taskwood.errors import ValidationError
+from taskwood.plans.references.resolving import (
     MissingValue,
     Scope,
     holds,

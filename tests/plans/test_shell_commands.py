@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.errors import ValidationError
-from taskwood.core.references import Scope, resolve_arguments
+from taskwood.errors import ValidationError
+from taskwood.plans.references.resolving import Scope, resolve_arguments
 
 SHELLS = [shell for shell in ("/bin/sh", shutil.which("bash")) if shell and Path(shell).exists()]
 AWKWARD = 'it\'s "x"  * $(touch touched); `touch touched` $HOME \\ {{tasks.a}}\nEOF\n) я \\'

@@ -4,7 +4,7 @@ from support.desk import ANNA, PETR, statuses, tasks
 from support.rig import ask, done, plan, step, task
 from support.stand_in import Http, Use, use
 from taskwood import read_only
-from taskwood.nodes.claims import read_claim
+from taskwood.prompts.endings import read_claim
 
 LEAF = task("leaf", "Do it")
 GAVE_UP = {"status": "failed", "error": "WRONG-WAY"}

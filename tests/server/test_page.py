@@ -202,7 +202,7 @@ def test_the_timeline_lines_up_what_ran_in_parallel(serving, desk, visit):
 def test_the_timeline_cuts_a_long_wait_short(api, visit, monkeypatch):
     run = api.start(step("a", "lookup", key="a"), step("mail", "send", "a", **ANNA))
     api.when_it_is(run, "waiting")
-    monkeypatch.setattr("taskwood.graph.endings.now", lambda: "2100-01-01T00:00:00+00:00")
+    monkeypatch.setattr("taskwood.runs.transitions.now", lambda: "2100-01-01T00:00:00+00:00")
     api.post(f"{run}/answers", json={"text": "no"})
     page = visit(api, run)
     expect_status(page, "Cancelled")

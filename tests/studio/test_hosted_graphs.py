@@ -7,7 +7,7 @@ from langgraph.types import Command
 
 from support.rig import ask, done, plan, step, task
 from taskwood import Agent, graph
-from taskwood.graph.driving import services_of
+from taskwood.engine.driver import services_of
 
 pytestmark = pytest.mark.anyio
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.tools.base import Caller
 from taskwood.tools.toolbox import Toolbox
 

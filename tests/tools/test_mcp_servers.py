@@ -7,9 +7,9 @@ import pytest
 
 from support.rig import OFFICE
 from support.waiting import eventually, is_running
-from taskwood.core.errors import ValidationError
+from taskwood.errors import ValidationError
 from taskwood.tools.base import ConnectionLost, NoReply
-from taskwood.tools.servers import link
+from taskwood.tools.servers import client
 from taskwood.tools.servers.results import output_schema, read_result
 
 pytestmark = pytest.mark.anyio
@@ -97,7 +97,7 @@ async def child_of_mute(folder):
 
 
 async def test_a_server_that_never_answers_is_given_up(open_box, mute, monkeypatch):
-    monkeypatch.setattr(link, "START_SECONDS", 0.3)
+    monkeypatch.setattr(client, "START_SECONDS", 0.3)
     assert "did not answer" in (await open_box(servers={"mute": mute})).problems["mute"]
 
 

@@ -10,9 +10,9 @@ import pytest
 from langchain_core.tools import StructuredTool, ToolException, tool
 
 from taskwood import Agent
-from taskwood.core.errors import ConfigurationError
+from taskwood.errors import ConfigurationError
 from taskwood.tools.base import NoReply, ToolResult
-from taskwood.tools.functions import read_only
+from taskwood.tools.python.marks import read_only
 from taskwood.tools.signatures import signature
 
 pytestmark = pytest.mark.anyio

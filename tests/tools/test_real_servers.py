@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.rig import COMPLETED, WAITING, plan, step
-from taskwood.core.settings import Settings
-from taskwood.inputs.servers import read_servers
+from taskwood.config.servers.reading import read_servers
+from taskwood.config.settings import Settings
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "servers"
 

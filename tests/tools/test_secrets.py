@@ -1,7 +1,7 @@
 import pytest
 
-from taskwood.core.secrets import MARKER, Secrets
-from taskwood.inputs.server_secrets import find_secrets
+from taskwood.config.secrets import MARKER, Secrets
+from taskwood.config.servers.secrets import find_secrets
 
 
 @pytest.mark.parametrize("key", ["sk-acceptance-key", "open-sesame", "swordfish", "hunter2"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskwood.core.errors import ValidationError
+from taskwood.errors import ValidationError
 from taskwood.tools.base import Denied, Tool, ToolResult
 from taskwood.tools.names import name_tools
 from taskwood.tools.policy import configured_policy
@@ -148,7 +148,7 @@ async def test_the_built_ins_take_little_of_a_prompt(open_box):
 def test_without_servers_no_heavy_library_is_loaded(tmp_path):
     script = """
 import asyncio, sys
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.tools.toolbox import Toolbox
 asyncio.run(Toolbox(Settings(home="home", workspace=".")).start())
 print([name for name in ("mcp", "httpx", "langchain_core", "bs4") if name in sys.modules])

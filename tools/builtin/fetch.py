@@ -9,9 +9,9 @@ import httpx
 from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
-from taskwood.core.errors import ApiError, TaskwoodError, ValidationError
-from taskwood.core.settings import Settings
-from taskwood.inputs.text import decode
+from taskwood.config.settings import Settings
+from taskwood.errors import ApiError, TaskwoodError, ValidationError
+from taskwood.formats.text_files import decode
 from taskwood.tools.base import ToolResult
 from taskwood.tools.builtin.addresses import PublicOnly
 from taskwood.tools.text import describe, image_url

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.settings import Policy, Settings
-from taskwood.inputs.text import decode, detect_encoding, write_atomically
+from taskwood.config.settings import Policy, Settings
+from taskwood.errors import ValidationError, did_you_mean
+from taskwood.formats.text_files import decode, detect_encoding, write_atomically
 from taskwood.tools.base import Caller, Denied, Tool, ToolResult
 from taskwood.tools.builtin.workspace import Workspace
 from taskwood.tools.schemas import text_parameters

@@ -9,8 +9,8 @@ from typing import Any
 import httpx
 from pydantic import SecretStr
 
-from taskwood.core.errors import ApiError
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
+from taskwood.errors import ApiError
 from taskwood.tools.base import ToolResult
 from taskwood.tools.text import as_text, describe
 

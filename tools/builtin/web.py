@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.tools.base import Caller, Tool, ToolResult
 from taskwood.tools.schemas import text_parameters
 

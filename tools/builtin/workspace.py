@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from taskwood.core.settings import Settings
-from taskwood.inputs.server_list import env_files
-from taskwood.inputs.sources import FOUND_FILES, SERVER_LIST
+from taskwood.config.servers.layout import env_files
+from taskwood.config.settings import Settings
+from taskwood.config.sources import FOUND_FILES, SERVER_LIST
 from taskwood.tools.base import Denied
 
 _FOUND_NAME = "|".join(map(re.escape, FOUND_FILES))

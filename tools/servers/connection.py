@@ -5,7 +5,7 @@ import importlib
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
-from taskwood.inputs.servers import Server
+from taskwood.config.servers.reading import Server
 from taskwood.tools.base import ConnectionLost
 from taskwood.tools.servers.log import Log
 from taskwood.tools.servers.stdio import open_pipe

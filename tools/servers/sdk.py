@@ -15,8 +15,8 @@ from mcp import ClientSession, McpError, types
 from mcp.client.session import MessageHandlerFnT
 from mcp.shared.message import SessionMessage
 
-from taskwood.core.errors import ApiError
-from taskwood.inputs.servers import Server
+from taskwood.config.servers.reading import Server
+from taskwood.errors import ApiError
 from taskwood.tools.base import ConnectionLost
 from taskwood.tools.servers.stdio import Pipe
 

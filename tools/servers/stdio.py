@@ -11,8 +11,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from taskwood.core.errors import ConfigurationError
-from taskwood.inputs.servers import Server
+from taskwood.config.servers.reading import Server
+from taskwood.errors import ConfigurationError
 from taskwood.tools.base import ConnectionLost
 from taskwood.tools.processes import Child, safe_environment
 from taskwood.tools.servers.log import Lines, Log

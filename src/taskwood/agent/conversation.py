@@ -8,16 +8,16 @@ from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.loop import Loop
-from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.record import Json
-from taskwood.core.secrets import Secrets
-from taskwood.core.text import encodable
-from taskwood.memory.chatting import Chat
-from taskwood.memory.conversations import check_name
-from taskwood.memory.fact import Fact
-from taskwood.memory.history import Bounds, Strategy
+from taskwood.config.secrets import Secrets
+from taskwood.errors import ValidationError, did_you_mean
+from taskwood.memory.conversations.chat import Chat
+from taskwood.memory.conversations.conversations import check_name
+from taskwood.memory.conversations.history import Bounds, Strategy
+from taskwood.memory.facts.fact import Fact
 from taskwood.models.messages import Options, Reply, Usage
+from taskwood.runs.record import Json
 from taskwood.store.conversations import Utterance
+from taskwood.text import encodable
 
 T = TypeVar("T")
 Speaker = Literal["system", "user", "assistant"]

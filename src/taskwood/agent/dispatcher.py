@@ -12,23 +12,23 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from taskwood.agent.views import Run
-from taskwood.core.errors import (
+from taskwood.engine.services import Services
+from taskwood.errors import (
     BusyError,
     NotFoundError,
     TaskwoodError,
     ValidationError,
     did_you_mean,
 )
-from taskwood.core.record import Json, run_record
-from taskwood.core.run import PASSING_TROUBLE
-from taskwood.core.run_state import RunState
-from taskwood.nodes.services import Services
+from taskwood.runs.entries import PASSING_TROUBLE
+from taskwood.runs.record import Json, run_record
+from taskwood.runs.state import RunState
 from taskwood.store.following import follow
 from taskwood.store.journal import Journal, busy
 from taskwood.store.runs import Selection
 
 if TYPE_CHECKING:
-    from taskwood.graph.driving import Reach
+    from taskwood.engine.driver import Reach
 
 logger = logging.getLogger("taskwood")
 
@@ -47,7 +47,7 @@ class Dispatcher:
         self._failures: dict[str, Exception] = {}  # of drives, until someone waits for them
 
     async def run(self, reach: "Reach", wait: bool, **asked: Any) -> Run:
-        from taskwood.nodes.intake import Order, open_run
+        from taskwood.engine.submissions import Order, open_run
 
         for name in asked.keys() - (known := [field.name for field in fields(Order)]):
             raise ValidationError(f"There is no argument `{name}`.{did_you_mean(name, known)}")
@@ -85,7 +85,7 @@ class Dispatcher:
         step: bool,
         wait: bool,
     ) -> Run:
-        from taskwood.graph.answering import store_answer
+        from taskwood.engine.answers import store_answer
 
         state = await self._read(run_id)
         if self.owner is None:  # a service may hand the answer to whichever process has the run
@@ -99,7 +99,7 @@ class Dispatcher:
     async def cancel(self, run_id: str | None) -> Run:
         state = await self._read(run_id)
         await self._database.run(self._runs.request_cancel, state.id)
-        from taskwood.graph.driving import Drive
+        from taskwood.engine.driver import Drive
 
         # Its driver sees the request within a moment. If it has none, this is the driver.
         async with Journal.hold(self._database, state.id, patience=CANCEL_PATIENCE_SECONDS) as held:
@@ -144,7 +144,7 @@ class Dispatcher:
     async def _go_on(self, state: RunState, reach: "Reach", *, yes: bool, wait: bool) -> Run:
         self._refuse_if_held_elsewhere(state)
         if yes and not state.progress.yes:
-            from taskwood.graph.answering import approve_in_advance
+            from taskwood.engine.answers import approve_in_advance
 
             async with self._holding(state.id) as journal:
                 approve_in_advance(journal)
@@ -153,7 +153,7 @@ class Dispatcher:
         return await self._move(state.id, reach, wait=wait)
 
     async def _reopen(self, run_id: str, *, failures_too: bool) -> bool:
-        from taskwood.graph.endings import reopen
+        from taskwood.runs.transitions import reopen
 
         async with self._holding(run_id) as journal:
             return reopen(journal, failures_too=failures_too)
@@ -222,7 +222,7 @@ class Dispatcher:
             self._forget(run_id, asyncio.current_task())
 
     async def _drive_once(self, run_id: str, reach: "Reach") -> None:
-        from taskwood.graph.driving import Drive
+        from taskwood.engine.driver import Drive
         from taskwood.graph.run_graph import drive_run
 
         async with self._slots, Journal.hold(self._database, run_id) as journal:

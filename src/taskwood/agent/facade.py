@@ -13,11 +13,11 @@ from taskwood.agent.housekeeping import list_runs, list_tools, prune
 from taskwood.agent.loop import Loop
 from taskwood.agent.metrics import collect_metrics
 from taskwood.agent.views import Run, RunSummary
-from taskwood.core.errors import ConfigurationError, did_you_mean
-from taskwood.core.record import Json
-from taskwood.core.settings import Role
-from taskwood.inputs.settings import load_settings
-from taskwood.nodes.services import Services
+from taskwood.config.loading import load_settings
+from taskwood.config.settings import Role
+from taskwood.engine.services import Services
+from taskwood.errors import ConfigurationError, did_you_mean
+from taskwood.runs.record import Json
 
 if TYPE_CHECKING:
     from datetime import timedelta

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.views import Run
-from taskwood.core.errors import BusyError
-from taskwood.core.record import Json
+from taskwood.engine.services import Services
+from taskwood.errors import BusyError
 from taskwood.memory.markdown import StrayLink, check_inside, read_markdown
-from taskwood.nodes.services import Services
+from taskwood.runs.record import Json
 from taskwood.store.locks import holding
 from taskwood.store.runs import Selection
 

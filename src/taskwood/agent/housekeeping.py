@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 from taskwood.agent.views import RunSummary
-from taskwood.core.errors import BusyError, NotFoundError, ValidationError
-from taskwood.core.record import Json
-from taskwood.core.run import ENDINGS, RunStatus
-from taskwood.nodes.services import Services
+from taskwood.engine.services import Services
+from taskwood.errors import BusyError, NotFoundError, ValidationError
+from taskwood.runs.entries import ENDINGS, RunStatus
+from taskwood.runs.record import Json
 from taskwood.store.journal import Journal
 from taskwood.store.runs import Selection
 
@@ -51,7 +51,7 @@ async def list_tools(services: Services) -> list[Json]:
 
 
 async def prune(services: Services, older_than: timedelta) -> list[str]:
-    from taskwood.graph.checkpoints import Checkpoints
+    from taskwood.engine.checkpoints import Checkpoints
 
     database, runs = services.database, services.runs
     before = (datetime.now(UTC) - older_than).isoformat(timespec="microseconds")

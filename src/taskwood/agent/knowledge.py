@@ -2,9 +2,9 @@
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.loop import Loop
-from taskwood.memory.fact import Fact
-from taskwood.memory.facts import DEFAULT_LIMIT
-from taskwood.memory.skill_files import Skill
+from taskwood.memory.facts.fact import Fact
+from taskwood.memory.facts.facts import DEFAULT_LIMIT
+from taskwood.memory.skills.files import Skill
 
 
 class _Part:

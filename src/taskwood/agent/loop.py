@@ -11,7 +11,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from taskwood.core.errors import TaskwoodError
+from taskwood.errors import TaskwoodError
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ import math
 from collections import Counter
 from typing import Any
 
-from taskwood.core.record import Json, metrics_record
-from taskwood.core.run import ENDINGS, Progress
-from taskwood.nodes.services import Services
+from taskwood.engine.services import Services
+from taskwood.runs.entries import ENDINGS, Progress
+from taskwood.runs.record import Json, metrics_record
 from taskwood.store.runs import Selection
 
 

@@ -3,10 +3,10 @@
 from html import escape
 
 from taskwood.agent.outline import Outline, and_more, look_of, status_of, tool_of, totals
-from taskwood.core.answers import CHOICES
-from taskwood.core.plan import ROOT
-from taskwood.core.record import Json
-from taskwood.core.text import as_json, clip, one_line, printable
+from taskwood.plans.plan import ROOT
+from taskwood.runs.answers import CHOICES
+from taskwood.runs.record import Json
+from taskwood.text import as_json, clip, one_line, printable
 
 MAX_ROWS, MAX_QUESTIONS, MAX_ARGUMENTS = 100, 10, 30
 LINE_LIMIT, DETAIL_LIMIT, ANSWER_LIMIT = 160, 1_000, 10_000

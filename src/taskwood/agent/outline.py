@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from taskwood.core.plan import ROOT
-from taskwood.core.record import Json
-from taskwood.core.text import as_json
+from taskwood.plans.plan import ROOT
+from taskwood.runs.record import Json
+from taskwood.text import as_json
 
 LOOKS = {  # the sign and the tone
     "pending": ("○", "quiet"),

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from taskwood.agent import notebook
-from taskwood.core.record import Json
-from taskwood.core.run import QuestionKind, RunStatus, TaskStatus
+from taskwood.runs.entries import QuestionKind, RunStatus, TaskStatus
+from taskwood.runs.record import Json
 
 
 class View(Mapping[str, Any]):

@@ -8,17 +8,17 @@ from typing import Annotated
 
 import typer
 
-from taskwood.cli import (
+from taskwood.cli.commands import (
     chat,
     evaluate,
     heartbeat,
+    inspect,
     memory,
     metrics,
     migrate,
-    reading,
-    running,
+    run,
     serve,
-    setting_up,
+    setup,
     skills,
 )
 from taskwood.cli.session import command
@@ -47,18 +47,18 @@ def _taskwood(
 
 PANELS: dict[str, list[Callable[..., int | None]]] = {
     "Run": [
-        running.run,
-        running.plan,
-        running.execute,
-        running.answer,
-        running.retry,
-        running.cancel,
+        run.run,
+        run.plan,
+        run.execute,
+        run.answer,
+        run.retry,
+        run.cancel,
         chat.chat,
         heartbeat.heartbeat,
         serve.serve,
     ],
-    "Look": [reading.status, reading.history, reading.tools, metrics.metrics],
-    "Set up": [setting_up.doctor, setting_up.trust, setting_up.prune, migrate.migrate],
+    "Look": [inspect.status, inspect.history, inspect.tools, metrics.metrics],
+    "Set up": [setup.doctor, setup.trust, setup.prune, migrate.migrate],
 }
 for panel, functions in PANELS.items():
     for function in functions:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from taskwood.core.errors import TaskwoodError, ValidationError
-from taskwood.core.text import printable
+from taskwood.errors import TaskwoodError, ValidationError
+from taskwood.text import printable
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -115,8 +115,8 @@ class Session:
             self._agent = None
 
     def _offer_trust(self) -> None:
-        from taskwood.inputs import trust
-        from taskwood.inputs.settings import trusted_home
+        from taskwood.config import trust
+        from taskwood.config.loading import trusted_home
 
         folder, home = Path.cwd(), trusted_home()
         files = trust.untrusted_files(folder, home)

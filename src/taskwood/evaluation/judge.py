@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from taskwood.core.record import Json
-from taskwood.core.text import as_json, one_line
 from taskwood.evaluation.office import Change
 from taskwood.evaluation.suite import Job
+from taskwood.runs.record import Json
+from taskwood.text import as_json, one_line
 
 _THOUSANDS = re.compile(r"(?<=\d)[,\s](?=\d{3}(?!\d))")
 _LOOKALIKES = str.maketrans({"ё": "е", "’": "'", "‑": "-", "–": "-", "*": ""})

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from taskwood.core.record import Json
 from taskwood.evaluation.suite import Event, OfficeState, check_address, check_date, check_time
+from taskwood.runs.record import Json
 from taskwood.tools.base import ToolResult
-from taskwood.tools.functions import read_only
+from taskwood.tools.python.marks import read_only
 
 OFFICE_TOOLS = (
     *("find_people", "list_projects", "project_members", "add_member", "remove_member"),

@@ -6,11 +6,11 @@ from typing import Any
 
 import pydantic
 
-from taskwood.core.errors import ValidationError, did_you_mean
-from taskwood.core.json_data import show
+from taskwood.errors import ValidationError, did_you_mean
 from taskwood.evaluation.office import FILE_TOOLS, OFFICE_TOOLS
 from taskwood.evaluation.suite import Suite, folded
-from taskwood.inputs.documents import line_of, read_document
+from taskwood.formats.documents import line_of, read_document
+from taskwood.formats.json_data import show
 
 Place = tuple[int | str, ...]
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.views import Run
-from taskwood.core.errors import ApiError, ConfigurationError, TaskwoodError, TimeoutError
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
+from taskwood.engine.services import Services
+from taskwood.errors import ApiError, ConfigurationError, TaskwoodError, TimeoutError
 from taskwood.models.gateway import Models
 from taskwood.models.messages import Reply
-from taskwood.nodes.services import Services
-from taskwood.tools.own import as_tools
+from taskwood.tools.python.adapters import as_tools
 from taskwood.tools.toolbox import OWN_SOURCE, Toolbox
 
 MAX_QUESTIONS = 5  # and then the user gives up

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
 
-from taskwood.core.record import Json
-from taskwood.core.settings import Settings
+from taskwood.config.settings import Settings
 from taskwood.evaluation.judge import Conduct, judge
 from taskwood.evaluation.office import FILE_TOOLS, Change, Office
 from taskwood.evaluation.sandbox import Sandbox
 from taskwood.evaluation.suite import Job, OfficeState, Suite
+from taskwood.runs.record import Json
 
 COSTS = ("modelCalls", "toolCalls", "inputTokens", "outputTokens", "durationSeconds")
 

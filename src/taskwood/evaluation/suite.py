@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from taskwood.core.errors import did_you_mean
-from taskwood.core.json_data import Spelling
-from taskwood.core.text import clip
+from taskwood.errors import did_you_mean
+from taskwood.formats.json_data import Spelling
+from taskwood.text import clip
 
 _LONGEST_PATH = 200  # bytes
 _RELATIVE_DAY = re.compile(r"<today([+-][0-9]{1,4})?>")

@@ -14,7 +14,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from taskwood.agent.facade import Agent
-from taskwood.core.errors import ConfigurationError
+from taskwood.errors import ConfigurationError
 from taskwood.server import replies, routes
 from taskwood.server.guard import Guard
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import uvicorn
 
 from taskwood.agent.facade import Agent
-from taskwood.core.errors import ConfigurationError
+from taskwood.errors import ConfigurationError
 from taskwood.server.app import create_app, needs_token, warm_up
 from taskwood.server.guard import is_loopback
 

@@ -7,8 +7,8 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from taskwood.core.errors import ConflictError, NotFoundError, TaskwoodError, ValidationError
-from taskwood.core.text import as_json, clip, encodable
+from taskwood.errors import ConflictError, NotFoundError, TaskwoodError, ValidationError
+from taskwood.text import as_json, clip, encodable
 
 STATUSES = ((NotFoundError, 404), (ConflictError, 409), (ValidationError, 400))
 FAULTS_SHOWN = 5

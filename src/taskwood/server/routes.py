@@ -9,10 +9,10 @@ from sse_starlette import EventSourceResponse
 
 from taskwood.agent.facade import Agent
 from taskwood.agent.views import Run
-from taskwood.core.answers import CHOICES
-from taskwood.core.errors import TaskwoodError, ValidationError
-from taskwood.core.record import Json
-from taskwood.core.run import RunStatus
+from taskwood.errors import TaskwoodError, ValidationError
+from taskwood.runs.answers import CHOICES
+from taskwood.runs.entries import RunStatus
+from taskwood.runs.record import Json
 from taskwood.server import shapes
 from taskwood.server.bodies import Answer, Job, NewRun
 from taskwood.server.replies import failure, reply, to_text

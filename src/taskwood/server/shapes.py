@@ -1,12 +1,12 @@
-"""The replies, as the OpenAPI document describes them. `core.record` is what makes them."""
+"""The replies, as the OpenAPI document describes them. `runs.record` is what makes them."""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from taskwood.core.run import CallState, QuestionKind, RunStatus, TaskStatus
-from taskwood.core.settings import Policy
+from taskwood.config.settings import Policy
+from taskwood.runs.entries import CallState, QuestionKind, RunStatus, TaskStatus
 
 
 class Shape(BaseModel):

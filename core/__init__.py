@@ -1,1 +1,0 @@
-"""Plans, references, the run record, settings and errors. No I/O and no LangGraph."""

@@ -1,1 +1,0 @@
-"""Reads what people write: plan files, settings and server lists."""

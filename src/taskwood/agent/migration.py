@@ -1,0 +1,76 @@
+"""What `taskwood migrate` does: copies all that a SQLite store holds into a shared database."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import closing
+from pathlib import Path
+
+from taskwood.engine.checkpoints import thread_ids
+from taskwood.memory.facts.storage import FactStorage
+from taskwood.runs.record import Json
+from taskwood.store import copying
+from taskwood.store.conversations import Transcripts
+from taskwood.store.copying import Verdict
+from taskwood.store.database import Database
+from taskwood.store.runs import Runs, Selection
+from taskwood.store.sqlite import SqliteDatabase
+
+KINDS = ("runs", "conversations", "facts", "lessons")
+REASONS = {
+    "driven": "A process is driving it. Let it rest, then migrate again.",
+    "clash": "The target has a different one of this name, which was kept.",
+}
+
+
+async def move_store(home: Path, target: Database) -> Json:
+    """Counts what was copied and what was there already, and lists what was skipped."""
+    counts = Counter[tuple[str, Verdict]]()
+    skipped = []
+    with closing(SqliteDatabase(home)) as original, copying.snapshot(original.path) as source:
+        await target.run(target.check)
+        async for kind, name, verdict in _copy(original, source, target):
+            counts[kind, verdict] += 1
+            if verdict in REASONS:
+                skipped.append({"kind": kind, "name": name, "reason": REASONS[verdict]})
+    return {
+        "from": original.describe(),
+        "to": target.describe(),
+        "copied": {kind: counts[kind, "copied"] for kind in KINDS},
+        "present": {kind: counts[kind, "present"] for kind in KINDS},
+        "skipped": skipped,
+    }
+
+
+async def _copy(
+    original: SqliteDatabase, source: Database, target: Database
+) -> AsyncIterator[tuple[str, str, Verdict]]:
+    for name in await source.run(Transcripts(source).names):
+        verdict = await target.run(copying.copy_conversation, source, target, name)
+        yield "conversations", name, verdict
+    async for place, verdict in _copy_facts(FactStorage(source, None), FactStorage(target, None)):
+        yield "facts", place, verdict
+    for verdict in await target.run(copying.copy_lessons, source, target):
+        yield "lessons", "", verdict
+    for run_id in await source.run(Runs(source).ids, Selection()):
+        yield "runs", run_id, await target.run(_copy_run, original, source, target, run_id)
+
+
+def _copy_run(original: SqliteDatabase, source: Database, target: Database, run_id: str) -> Verdict:
+    state = Runs(source).read(run_id)
+    is_finished = state.progress.status == "completed"  # any other may go on, or be retried
+    if not is_finished and copying.has_moved_on(original, source, run_id):
+        return "driven"
+    return copying.copy_run(source, target, run_id, [] if is_finished else thread_ids(state))
+
+
+async def _copy_facts(
+    source: FactStorage, target: FactStorage
+) -> AsyncIterator[tuple[str, Verdict]]:
+    facts = await source.facts()
+    there = {fact.id: fact.value for fact in await target.facts()}
+    if new := {fact.id: fact for fact in facts if fact.id not in there}:
+        await target.change(new)
+        await target.keep_vectors(await source.vectors(list(new)))
+    for fact in facts:
+        is_same = there.get(fact.id) == fact.value
+        yield fact.place, "copied" if fact.id in new else "present" if is_same else "clash"

@@ -1,0 +1,138 @@
+"""`taskwood chat`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from taskwood.cli.session import Session
+from taskwood.errors import TaskwoodError, ValidationError, did_you_mean
+from taskwood.text import printable
+
+if TYPE_CHECKING:
+    from taskwood.agent.conversation import Conversation
+    from taskwood.agent.views import Run
+
+COMMANDS = {
+    "/talk TEXT": "a reply as it is written, with no tools",
+    "/plan REQUEST": "make a plan, and run nothing",
+    "/execute [RUN]": "go on with the plan, or come back to its questions",
+    "/status [RUN]": "show the plan",
+    "/clear": "forget this conversation; facts stay",
+    "/help": "show this",
+    "/quit": "leave, as Ctrl-D does",
+}
+USAGE = {usage.split()[0]: usage for usage in COMMANDS}
+
+
+def chat(
+    session: Session,
+    conversation: Annotated[str, Option("--conversation", metavar="NAME")] = "default",
+    no_tools: Annotated[bool, Option("--no-tools", help="Take every line as /talk.")] = False,
+) -> None:
+    """Ask for one job after another, in a conversation that is remembered."""
+    if not session.can_ask:
+        raise ValidationError(
+            'chat needs a terminal. In a script, use: taskwood run "..." --conversation NAME'
+        )
+    talk = _Chat(session, conversation, no_tools)
+    if not session.as_json:
+        return talk.go()
+    session.as_json = False
+    with redirect_stdout(sys.stderr):
+        talk.go()
+    session.as_json = True
+    return session.show({"messages": [vars(each) for each in talk.conversation.history]}, str)
+
+
+class _Chat:
+    def __init__(self, session: Session, name: str, no_tools: bool) -> None:
+        self._session = session
+        self._name = name
+        self._no_tools = no_tools
+        self._run_id: str | None = None
+
+    @property
+    def conversation(self) -> "Conversation":
+        return self._session.agent.conversation(self._name)
+
+    def go(self) -> None:
+        from taskwood.cli.terminal.chat_prompt import new_prompt
+
+        earlier = self.conversation.history
+        prompt = new_prompt([each.content for each in earlier if each.role == "user"], USAGE)
+        resumed = f", with {len(earlier)} recent messages" if earlier else ""
+        self._session.note(f"Conversation '{self._name}'{resumed}. /help lists the commands.")
+        while True:
+            try:
+                line = prompt.prompt().strip()
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                return
+            if line in ("/quit", "/exit"):
+                return
+            if line:
+                self._take(line)
+
+    def _take(self, line: str) -> None:
+        session = self._session
+        try:
+            self._obey(line)
+        except TaskwoodError as error:
+            session.note(f"Error: {error}", "red")
+        except KeyboardInterrupt:
+            if session.run_id:
+                session.close()  # that is what stops a run and leaves it to be taken up
+            session.note("\nStopped." + " To go on: /execute" * bool(session.run_id), "yellow")
+        session.run_id = None
+        session.note("")
+
+    def _obey(self, line: str) -> None:
+        from taskwood.cli.terminal.live import report
+
+        agent = self._session.agent
+        word, *rest = line.split(maxsplit=1)
+        match word, rest:
+            case "/talk", [text]:
+                self._talk(text)
+            case "/plan", [request]:
+                self._attend(agent.plan(request, conversation=self._name, wait=False), asks=False)
+            case "/execute", _:
+                self._attend(agent.execute(rest[0] if rest else self._run_id, wait=False))
+            case "/status" | "/plan", _:
+                run = agent.status(rest[0] if rest else self._run_id)
+                report(self._session, run, is_the_result=True)
+            case "/clear", []:
+                self.conversation.clear_history()
+                self._session.note("This conversation is forgotten.")
+            case "/help", _:
+                for usage, meaning in COMMANDS.items():
+                    self._session.note(f"{usage:<16}{meaning}", "")
+                self._session.note("Alt-Enter starts a new line. Ctrl-C stops a job.", "")
+            case _ if word in USAGE:
+                raise ValidationError(f"Write it as: {USAGE[word]}")
+            case _ if word.startswith("/") and word[1:].isalpha():  # not a path
+                hint = did_you_mean(word, USAGE) or " /help lists them."
+                raise ValidationError(f"There is no command {word}.{hint}")
+            case _ if self._no_tools:
+                self._talk(line)
+            case _:
+                self._attend(agent.run(line, conversation=self._name, wait=False))
+
+    def _talk(self, text: str) -> None:
+        for event in self.conversation.chat_stream(text):
+            print(printable(event["text"]) if event["type"] == "text" else "\n", end="", flush=True)
+
+    def _attend(self, started: "Run", *, asks: bool = True) -> None:
+        from taskwood.cli.terminal.live import attend, report
+
+        self._run_id = started.id
+        run = attend(self._session, started, asks=asks)
+        if run.success and not run.tasks:
+            print(printable(run.final_answer or ""), flush=True)
+        else:
+            report(self._session, run)
+        if run.status in ("pending", "waiting"):
+            self._session.note("Or here: /execute")

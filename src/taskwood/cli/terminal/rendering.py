@@ -1,0 +1,100 @@
+"""How a run looks in a terminal."""
+
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from taskwood.agent.outline import Outline, and_more, look_of, status_of, tool_of, totals
+from taskwood.runs.record import Json
+from taskwood.text import as_json, one_line, printable
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+TONES = {"quiet": "dim", "busy": "cyan", "asks": "yellow", "good": "green", "bad": "red"}
+
+
+def icon(status: str, *, spins: bool = False) -> Text:
+    if spins and status == "in_progress":
+        return Text(SPINNER[int(time.monotonic() * 12) % len(SPINNER)], "cyan")
+    sign, tone = look_of(status)
+    return Text(sign, TONES[tone])
+
+
+def status_label(status: str) -> Text:
+    sign = icon(status)
+    return Text(f"{sign.plain} {status.replace('_', ' ')}", sign.style)
+
+
+def tree(run: Json, *, height: int | None = None, is_live: bool = False) -> RenderableType:
+    """The title, a row for each task (the most urgent, if they exceed `height`), and the totals."""
+    tasks = run["tasks"]
+    outline = Outline(tasks, len(tasks) if height is None else max(height - 3, 1))
+    head = Text.assemble(icon(run["status"], spins=is_live), " ", (_line(run["title"]), "bold"))
+    if is_live and not tasks:
+        head.append("  planning…", "dim")
+    lines = [head]
+    for branch, row in outline.rows():
+        if not isinstance(row, int):
+            lines.append(Text.assemble((branch, "dim"), task_row(row, outline.note(row), is_live)))
+    if hidden := outline.left_out.total():  # on one line, as the height is short
+        lines.append(Text(f"   {and_more(hidden)}", "dim"))
+    lines.append(Text(f"{run['status'].replace('_', ' ')} · {totals(run)}", "dim"))
+    for line in lines:
+        line.no_wrap, line.overflow = True, "ellipsis"
+    return Group(*lines)
+
+
+def task_row(task: Json, note: str, is_live: bool = False) -> Text:
+    status = status_of(task)
+    row = Text.assemble(icon(status, spins=is_live), " ")
+    row.append(_line(task["title"]), "dim" if task["skipped"] else "")
+    if tool := tool_of(task):
+        row.append(f"  {_line(tool)}", "blue")
+    if (seconds := _seconds(task)) >= 1:
+        row.append(f"  {seconds:.0f}s", "dim")
+    if note:
+        tone = look_of(status)[1]
+        row.append(f"  {_line(note)}", TONES[tone] if tone in ("asks", "bad") else "dim")
+    return row
+
+
+def question_card(question: Json) -> RenderableType:
+    """The question, and for a call its exact arguments, never shortened."""
+    text = Text.assemble(icon("waiting"), " ", (printable(question["text"]), "bold"))
+    text.append(f"  {question['id']}, task {printable(question['taskId'])}", "dim")
+    if not question["args"]:
+        return text
+    arguments = Table.grid(padding=(0, 2))
+    arguments.add_column(style="blue", overflow="fold")
+    arguments.add_column(overflow="fold")
+    for name, value in question["args"].items():
+        shown = value if isinstance(value, str) and value.strip() else as_json(value)
+        arguments.add_row(Text(printable(name)), Text(printable(shown)))
+    return Group(text, Padding.indent(arguments, 4))
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
+    """Only the last column wraps, so that ids and names can be copied."""
+    drawn = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings[:-1]:
+        drawn.add_column(heading, no_wrap=True)
+    drawn.add_column(headings[-1], overflow="fold")
+    for row in rows:
+        drawn.add_row(*(c if isinstance(c, Text) else Text(printable(str(c))) for c in row))
+    return drawn
+
+
+def _seconds(task: Json) -> float:
+    if not task["startedAt"] or not (task["completedAt"] or task["status"] == "in_progress"):
+        return 0
+    end = datetime.fromisoformat(task["completedAt"]) if task["completedAt"] else datetime.now(UTC)
+    return (end - datetime.fromisoformat(task["startedAt"])).total_seconds()
+
+
+def _line(text: str) -> str:
+    return printable(one_line(text, 240))

@@ -1,0 +1,1 @@
+"""Settings, secrets, trust and lists of MCP servers."""

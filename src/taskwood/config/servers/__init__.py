@@ -1,0 +1,1 @@
+"""Lists of MCP servers. Read `reading` first."""

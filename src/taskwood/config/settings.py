@@ -1,0 +1,136 @@
+"""Every setting, with its default. `taskwood.config.loading` finds their values."""
+
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
+
+Policy = Literal["allow", "confirm", "deny"]
+Role = Literal[
+    "planner",
+    "replanner",
+    "executor",
+    "aggregator",
+    "reflection",
+    "summarizer",
+    "chat",
+    "memory",
+    "skill",
+]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        hide_input_in_errors=True,
+    )
+
+    home: Path
+    workspace: Path
+    mcp_config: Path | None = None
+    database_url: SecretStr | None = None
+    api_token: SecretStr | None = None
+
+    model: str | None = None
+    models: dict[Role, str] = {}
+    tool_protocol: Literal["auto", "native", "text"] = "auto"
+    openai_base_url: str | None = None
+    openai_api_key: SecretStr | None = None
+    yandex_api_key: SecretStr | None = None
+    yandex_folder_id: str | None = None
+
+    policy: dict[str, Policy] = {}
+    perplexity_api_key: SecretStr | None = None
+    research_base_url: str = "https://api.perplexity.ai"
+    searxng_url: str | None = None
+    brave_api_key: SecretStr | None = None
+    allow_private_urls: bool = False
+
+    embeddings: str | None = None
+    recall_distance: NonNegativeFloat = 0.6
+
+    concurrency: PositiveInt = 8
+    max_active_runs: PositiveInt = 64
+    max_iterations: PositiveInt = 15
+    max_model_calls: PositiveInt = 200
+    max_run_tokens: PositiveInt = 1_000_000
+    model_timeout: PositiveFloat = 120
+    tool_timeout: PositiveFloat = 120
+
+    def secrets(self) -> list[str]:
+        """The values that must reach no log, store or prompt."""
+        values = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        return [value for value in values if value]
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and info.field_name != "allow_private_urls":
+            raise ValueError("should not be true or false")
+        return value
+
+    @field_validator("tool_protocol", "policy", mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: cls._in_any_letter_case(rule) for name, rule in value.items()}
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("embeddings")
+    @classmethod
+    def _known_embeddings(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        kind, colon, name = value.partition(":")
+        if kind.lower() not in (("local", "openai") if name else ("local", "none")):
+            raise ValueError("should be local, local:REPO, openai:NAME or none")
+        return f"{kind.lower()}{colon}{name}" if name else kind.lower()
+
+    @field_validator("openai_base_url", "research_base_url", "searxng_url")
+    @classmethod
+    def _web_address(cls, value: str | None) -> str | None:
+        if value is not None and not is_web_address(value):
+            raise ValueError("should be a URL that starts with http:// or https://")
+        return value
+
+    @field_validator("database_url")
+    @classmethod
+    def _postgres_address(cls, value: SecretStr | None) -> SecretStr | None:
+        if value and not value.get_secret_value().startswith(("postgresql://", "postgres://")):
+            raise ValueError("should start with postgresql://; leave it unset for SQLite")
+        return value
+
+    @field_validator(
+        "api_token", "openai_api_key", "yandex_api_key", "perplexity_api_key", "brave_api_key"
+    )
+    @classmethod
+    def _fits_in_a_header(cls, value: SecretStr | None) -> SecretStr | None:
+        # An HTTP client would refuse it later, with the key in its message.
+        text = value.get_secret_value() if value else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError(
+                "should hold only printable ASCII; copy it again, without curly quotes"
+            )
+        return value
+
+
+def is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        reachable = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+    return reachable and text.isprintable() and " " not in url.netloc

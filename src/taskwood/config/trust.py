@@ -1,0 +1,153 @@
+"""The user's decision about the files found in a folder.
+
+Trust is given to what the files say, not to the folder: a `git pull` that brings a new server or
+URL has to be trusted again. The home folder keeps one record a folder, with digests only.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from taskwood.config import sources
+from taskwood.config.env_files import read_env_file
+from taskwood.config.guarded import guarded, is_harmless
+from taskwood.config.servers.layout import env_files
+from taskwood.config.sources import FOUND_FILES, SERVER_LIST, SETTINGS_FILE, is_found
+from taskwood.errors import ConfigurationError, ValidationError
+from taskwood.formats.text_files import read_bytes, write_atomically
+
+
+@dataclass(frozen=True)
+class _Record:
+    trusted: dict[str, str]  # a digest by file name
+    declined: dict[str, str]
+
+
+def untrusted_files(folder: Path, home: Path) -> list[Path]:
+    """The found files that hold something which `trust` would unlock."""
+    above, below = sources.from_environment(), sources.from_toml(home / SETTINGS_FILE)
+    trusted = [path for path in _found(folder) if is_trusted(path, home)]
+    ignored = guarded(sources.from_folder(folder), trusted, above=above, below=below)
+    files = {entry.file for entry in ignored}
+    if all(entry.key != "mcp_config" for entry in (*above, *below)):
+        files.add(folder / SERVER_LIST)
+    return [path for path in _found(folder) if path in files and path not in trusted]
+
+
+def is_trusted(path: Path, home: Path) -> bool:
+    if path.parent.resolve() == home.resolve():
+        return True
+    digest = _load(path.parent, home).trusted.get(path.name)
+    return digest is not None and is_found(path) and digest == _digest(path, home)
+
+
+def trust(folder: Path, home: Path) -> list[Path]:
+    """Trusts the found files as they are now, and returns them."""
+    _save(folder, home, _Record(trusted=_digests(folder, home), declined={}))
+    return _found(folder)
+
+
+def decline(folder: Path, home: Path) -> None:
+    """Remembers a no, so that the offer is not made again until the files change."""
+    _save(folder, home, _Record(_load(folder, home).trusted, declined=_digests(folder, home)))
+
+
+def was_declined(folder: Path, home: Path) -> bool:
+    declined = _load(folder, home).declined
+    return bool(declined) and declined == _digests(folder, home)
+
+
+def distrust(folder: Path, home: Path) -> None:
+    try:
+        _record_path(folder, home).unlink(missing_ok=True)
+    except OSError as error:
+        raise _unwritable(home, error) from None
+
+
+def create_home(home: Path) -> None:
+    """Makes the home folder, private to the user, unless it is there."""
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unwritable(home, error) from None
+
+
+def _found(folder: Path) -> list[Path]:
+    paths = (folder / name for name in FOUND_FILES)
+    return [path for path in paths if is_found(path)]
+
+
+def _digests(folder: Path, home: Path) -> dict[str, str]:
+    return {path.name: _digest(path, home) for path in _found(folder)}
+
+
+def _digest(path: Path, home: Path) -> str:
+    """Leaves out comments and harmless settings, so that editing them costs no trust."""
+    if path.name == SERVER_LIST:
+        return _digest_of_list(path, path.parent)
+    own = sources.from_toml(home / SETTINGS_FILE)
+    content: list[object]
+    if path.name == SETTINGS_FILE:
+        entries = sources.from_toml(path)
+        weighty = (entry for entry in entries if not is_harmless(entry, own))
+        content = sorted(((e.key, e.row, e.value) for e in weighty), key=str)
+    else:
+        # Other programs' variables count, since a server list may draw on them.
+        entries = sources.from_env_file(path)
+        harmless = {entry.line for entry in entries if is_harmless(entry, own)}
+        variables = read_env_file(path, matters=lambda name: False)
+        content = [(v.name, v.written) for v in variables if v.line not in harmless]
+    # A server list that the file names in this folder arrives by the same `git pull`.
+    named = (path.parent / str(entry.value) for entry in entries if entry.key == "mcp_config")
+    lists = (each for each in named if each.is_relative_to(path.parent) and is_found(each))
+    content += [_digest_of_list(each, path.parent) for each in lists]
+    return _sha256(json.dumps(content, default=str).encode())
+
+
+def _digest_of_list(path: Path, folder: Path) -> str:
+    """With each `envFile`, since a variable such as NODE_OPTIONS is as good as a command."""
+    moved = [folder / str(e.value) for e in sources.from_folder(folder) if e.key == "workspace"]
+    named = [file for workspace in (folder, *moved) for file in env_files(path, folder, workspace)]
+    return " ".join(map(_digest_of_bytes, [path, *filter(is_found, named)]))
+
+
+def _digest_of_bytes(path: Path) -> str:
+    try:
+        return _sha256(read_bytes(path))
+    except ValidationError as error:
+        raise ConfigurationError(str(error)) from None
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _record_path(folder: Path, home: Path) -> Path:
+    return home / "trust" / f"{_sha256(os.fsencode(folder.resolve()))}.json"
+
+
+def _load(folder: Path, home: Path) -> _Record:
+    try:
+        stored = json.loads(_record_path(folder, home).read_bytes())
+        return _Record(dict(stored["trusted"]), dict(stored["declined"]))
+    except (OSError, ValueError, TypeError, KeyError):
+        return _Record({}, {})  # a missing or damaged record trusts nothing
+
+
+def _save(folder: Path, home: Path, record: _Record) -> None:
+    create_home(home)
+    path = _record_path(folder, home)
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(path, json.dumps({"folder": str(folder.resolve()), **vars(record)}))
+    except OSError as error:
+        raise _unwritable(home, error) from None
+
+
+def _unwritable(home: Path, error: OSError) -> ConfigurationError:
+    return ConfigurationError(
+        f"The home folder {home} cannot be written: {error.strerror}. "
+        "Mend that, or set TASKWOOD_HOME to another folder."
+    )

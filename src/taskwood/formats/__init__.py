@@ -1,0 +1,1 @@
+"""Text, JSON and YAML as people save them."""

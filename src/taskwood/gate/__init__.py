@@ -1,0 +1,1 @@
+"""The one way to a tool: the policy, approvals, repeats and calls in doubt."""

@@ -1,0 +1,1 @@
+"""Named conversations and their history."""

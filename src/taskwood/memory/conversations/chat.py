@@ -1,0 +1,61 @@
+"""One turn of plain talk: no plan, no tools."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from taskwood.errors import ApiError
+from taskwood.memory.completions import prompt_for
+from taskwood.memory.memory import Memory
+from taskwood.models.gateway import Models
+from taskwood.models.messages import Message, Options, Reply
+from taskwood.store.conversations import Utterance
+
+
+class Chat:
+    """The question and its reply are stored together, so a turn that fails leaves no trace."""
+
+    def __init__(self, memory: Memory, models: Models, name: str) -> None:
+        self._memory = memory
+        self._models = models
+        self._name = name
+
+    async def whole(self, text: str, system_prompt: str | None, options: Options) -> Reply:
+        async with self._memory.conversations.turn(self._name):
+            messages = await self._messages(text, system_prompt)
+            reply = await self._models.complete("chat", messages, options=options)
+            await self._keep(text, reply)
+            return reply
+
+    async def in_pieces(
+        self, text: str, system_prompt: str | None, options: Options
+    ) -> AsyncGenerator[str | Reply, None]:
+        async with self._memory.conversations.turn(self._name):
+            messages = await self._messages(text, system_prompt)
+            async with aclosing(self._models.stream("chat", messages, options=options)) as events:
+                async for event in events:
+                    if isinstance(event, str):
+                        yield event
+                    else:
+                        reply = event
+            await self._keep(text, reply)
+            yield reply
+
+    async def _messages(self, text: str, system_prompt: str | None) -> list[Message]:
+        summary, recent = await self._memory.conversations.shown(self._name)
+        # One system message, and first: many chat templates take no other.
+        parts = [
+            await prompt_for("chat") if system_prompt is None else system_prompt,
+            await self._memory.recalled(text),
+            summary and f"Summary of the earlier conversation:\n{summary}",
+            *(each.content for each in recent if each.role == "system"),
+        ]
+        system = "\n\n".join(filter(None, parts))
+        turns = [Message(each.role, each.content) for each in recent if each.role != "system"]
+        return [*([Message("system", system)] if system else []), *turns, Message("user", text)]
+
+    async def _keep(self, text: str, reply: Reply) -> None:
+        if not reply.text.strip():
+            cure = "Raise max_tokens." if reply.cut_off else "Ask again."
+            raise ApiError(f"The model's reply was empty. {cure}")
+        turn = [Utterance("user", text), Utterance("assistant", reply.text)]
+        await self._memory.conversations.add(self._name, turn)

@@ -1,0 +1,142 @@
+"""Named conversations: adding turns, summarising old ones, and drawing facts from them."""
+
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from taskwood.errors import (
+    BusyError,
+    NotFoundError,
+    TaskwoodError,
+    ValidationError,
+    did_you_mean,
+)
+from taskwood.memory.completions import ask_for_text
+from taskwood.memory.conversations.history import Bounds, as_text
+from taskwood.memory.facts.extraction import crystallize
+from taskwood.memory.facts.fact import Fact
+from taskwood.memory.facts.facts import Facts
+from taskwood.models.gateway import Models
+from taskwood.store.conversations import Transcripts, Utterance, Window
+from taskwood.store.database import Database
+from taskwood.store.locks import holding
+from taskwood.text import clip
+
+logger = logging.getLogger("taskwood")
+
+CRYSTALLIZE_EVERY = 10  # messages
+CRYSTALLIZE_AT_ONCE = 40
+LONGEST_NAME = 200
+LONGEST_SUMMARY = 4000  # characters, as are the next two
+LONGEST_MATERIAL = 40_000
+LONGEST_SAID = 2000
+TURN_PATIENCE_SECONDS = 600
+
+
+def check_name(name: Any) -> str:
+    if not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise ValidationError(f"A conversation's name is one line of text, not {name!r}.")
+    if len(name) > LONGEST_NAME:
+        raise ValidationError(f"A conversation's name is {LONGEST_NAME} characters at most.")
+    return name
+
+
+class Conversations:
+    def __init__(self, database: Database, models: Models, facts: Facts) -> None:
+        self._database = database
+        self._transcripts = Transcripts(database)
+        self._models = models
+        self._facts = facts
+
+    async def window(self, name: str) -> Window:
+        return await self._database.run(self._transcripts.window, check_name(name))
+
+    async def shown(self, name: str) -> tuple[str, list[Utterance]]:
+        """What a prompt holds of it: the summary, and the recent messages."""
+        window = await self.window(name)
+        bounds = Bounds(**window.bounds)
+        if not bounds.keep_history:
+            return "", []
+        return "\n\n".join(window.summaries), bounds.fitted(window.messages)
+
+    @asynccontextmanager
+    async def turn(self, name: str) -> AsyncIterator[None]:
+        """Waits until no other thread or process is in mid-turn, so each sees the one before."""
+        lock = f"conversation:{check_name(name)}"
+        async with holding(self._database, lock, TURN_PATIENCE_SECONDS) as held:
+            if not held:
+                raise BusyError(
+                    f"The conversation '{name}' has long been in the middle of another turn. "
+                    "Wait for that to end, or use another conversation."
+                )
+            yield
+
+    async def add(self, name: str, messages: Sequence[Utterance]) -> None:
+        """Stores them together. Then does what is due, where a failure is only a warning."""
+        if not Bounds(**(await self.window(name)).bounds).keep_history:
+            return
+        added = await self._database.run(self._transcripts.append, name, messages)
+        await self._trim(name)
+        is_due = added.stop // CRYSTALLIZE_EVERY > added.start // CRYSTALLIZE_EVERY
+        if is_due and self._can_rely_on("memory"):
+            try:
+                await self.crystallize(name)
+            except TaskwoodError as error:
+                logger.warning("No facts were drawn from the conversation '%s': %s", name, error)
+
+    async def crystallize(self, name: str) -> list[Fact]:
+        """Each message is read once, so a fact that was forgotten does not come back."""
+        unread = await self._database.run(self._transcripts.unread, check_name(name))
+        if unread is None:
+            hint = did_you_mean(name, await self._database.run(self._transcripts.names))
+            raise NotFoundError(f"There is no conversation '{name}'.{hint}")
+        position, messages = unread
+        news: list[Fact] = []
+        for start in range(0, len(messages), CRYSTALLIZE_AT_ONCE):
+            part = messages[start : start + CRYSTALLIZE_AT_ONCE]
+            # The assistant's words may repeat a tool's, which anyone could have written.
+            if said := [clip(each.content, LONGEST_SAID) for each in part if each.role == "user"]:
+                news += await crystallize(said, self._facts, self._models)
+            position += len(part)
+            await self._database.run(self._transcripts.mark_read, name, position)
+        return news
+
+    async def change_bounds(self, name: str, changes: dict[str, Any]) -> None:
+        Bounds(**changes)
+        await self._database.run(self._transcripts.change_bounds, check_name(name), changes)
+        await self._trim(name)
+
+    async def set_summaries(self, name: str, summaries: list[str]) -> None:
+        await self._database.run(self._transcripts.set_summaries, check_name(name), summaries)
+
+    async def clear(self, name: str) -> None:
+        await self._database.run(self._transcripts.clear, check_name(name))
+
+    async def _trim(self, name: str) -> None:
+        window = await self.window(name)
+        bounds = Bounds(**window.bounds)
+        count, summaries = bounds.excess(window.messages), window.summaries
+        if not count:
+            return
+        if bounds.strategy == "summarize" and self._can_rely_on("summarizer"):
+            count = max(count, bounds.halved().excess(window.messages))  # or every turn needs one
+            try:
+                summaries = [await self._summary(summaries, window.messages[:count])]
+            except TaskwoodError as error:
+                logger.warning(
+                    "The conversation '%s' was not summarised this time: %s", name, error
+                )
+                return
+        await self._database.run(self._transcripts.slide, name, window, count, summaries)
+
+    async def _summary(self, summaries: list[str], leaving: list[Utterance]) -> str:
+        parts = ["Messages:", as_text(leaving, max(LONGEST_MATERIAL // len(leaving), 100))]
+        if summaries:
+            parts = ["Summary so far:", *summaries, *parts]
+        summary = await ask_for_text(self._models, "summarizer", "\n\n".join(parts))
+        return clip(summary, LONGEST_SUMMARY)
+
+    def _can_rely_on(self, role: str) -> bool:
+        """The trial model invents things, and here they would last."""
+        return self._models.available(role) and not self._models.is_trial(role)

@@ -1,0 +1,63 @@
+"""Crystallising: a model draws lasting facts from what the user said."""
+
+from contextlib import suppress
+from typing import Any
+
+from taskwood.errors import ValidationError
+from taskwood.memory.completions import ask_for_object, unusable
+from taskwood.memory.facts.fact import Fact
+from taskwood.memory.facts.facts import Facts
+from taskwood.memory.words import fold
+from taskwood.models.gateway import Models
+from taskwood.models.replies import folded
+
+KNOWN_SHOWN = 30
+MOST_AT_ONCE = 50
+_PARTS = ("domain", "category", "subcategory", "key", "value")
+
+
+async def crystallize(said: list[str], facts: Facts, models: Models) -> list[Fact]:
+    """Stores and returns the facts that are new or changed."""
+    text = "\n\n".join(said)
+    known = await facts.all()
+    shown = known if len(known) <= KNOWN_SHOWN else await facts.search(text, limit=KNOWN_SHOWN)
+    material = f"The user said:\n\n{text}"
+    if shown:
+        material = "\n".join(["Known facts:", *(f"- {fact}" for fact in shown), "", material])
+    reply = await ask_for_object(models, "memory", material, ["facts"])
+    entries = {folded(key): value for key, value in reply.items()}["facts"]
+    drawn = _facts_in(entries[:MOST_AT_ONCE]) if isinstance(entries, list) else []
+    if entries != [] and not drawn:
+        raise unusable("memory")
+    return await facts.put(_without_repeats(drawn, known))
+
+
+def _facts_in(entries: list[Any]) -> list[Fact]:
+    """Of two at one place, the later."""
+    found: dict[str, Fact] = {}
+    for entry in entries:
+        if isinstance(entry, dict):
+            parts = {folded(key): value for key, value in entry.items()}
+            with suppress(ValidationError):
+                fact = Fact.at(*(parts.get(name) for name in _PARTS))
+                found[fact.id] = fact
+    return list(found.values())
+
+
+def _without_repeats(drawn: list[Fact], known: list[Fact]) -> list[Fact]:
+    """A model may file a known fact again under another category, which is a repeat too."""
+    values = {fact.id: fold(fact.value) for fact in known}
+    said = {_gist(fact) for fact in known}
+    news = []
+    for fact in drawn:
+        is_repeat = (
+            values[fact.id] == fold(fact.value) if fact.id in values else _gist(fact) in said
+        )
+        if not is_repeat:
+            said.add(_gist(fact))
+            news.append(fact)
+    return news
+
+
+def _gist(fact: Fact) -> tuple[str, ...]:
+    return tuple(map(fold, (fact.domain, fact.sub_category or "", fact.key, fact.value)))

@@ -1,0 +1,100 @@
+"""Facts and their vectors in a LangGraph store: a server's, or the database's own."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from taskwood.memory.facts.fact import Fact
+from taskwood.store.database import Database
+
+if TYPE_CHECKING:
+    from langgraph.store.base import BaseStore, Op
+
+FACTS = ("taskwood", "facts")
+# Apart from the facts, so that storing a vector can never undo a change made meanwhile.
+VECTORS = ("taskwood", "vectors")
+STAMP = ("taskwood", "stamps"), "facts"
+
+_BATCH = 500
+_ALL = 2**31 - 1  # pages are ordered by a time that many items share, so they could overlap
+
+
+class FactStorage:
+    def __init__(self, database: Database, store: "BaseStore | None") -> None:
+        self._database = database
+        self._store = store
+        self._is_in_use = store is not None
+
+    async def stamp(self) -> str | None:
+        """Differs after every change of the facts. None if there has never been one."""
+        self._is_in_use = self._is_in_use or await self._database.run(self._is_marked)
+        if not self._is_in_use:
+            return None
+        from langgraph.store.base import GetOp
+
+        (item,) = await self._batch([GetOp(*STAMP)])
+        return str(item.value["stamp"]) if item else None
+
+    async def facts(self) -> list[Fact]:
+        from langgraph.store.base import SearchOp
+
+        (items,) = await self._batch([SearchOp(FACTS, limit=_ALL)])
+        return [Fact(**item.value) for item in items]
+
+    async def fact(self, id: str) -> Fact | None:
+        found = await self._get(FACTS, [id])
+        return Fact(**found[id]) if found else None
+
+    async def change(self, changes: Mapping[str, Fact | None]) -> None:
+        """Store facts by their ids, or delete them. Either way their old vectors go."""
+        from langgraph.store.base import PutOp
+
+        if not self._is_in_use:
+            await self._database.run(self._mark)
+        entries = list(changes.items())
+        for start in range(0, len(entries), _BATCH):
+            operations: list[Op] = []
+            for id, fact in entries[start : start + _BATCH]:
+                operations.append(PutOp(FACTS, id, asdict(fact) if fact else None, index=False))
+                operations.append(PutOp(VECTORS, id, None))
+            stamp = PutOp(*STAMP, {"stamp": os.urandom(8).hex()}, index=False)
+            await self._batch([*operations, stamp])
+
+    async def vectors(self, ids: Sequence[str]) -> dict[str, dict[str, Any]]:
+        return await self._get(VECTORS, ids)
+
+    async def keep_vectors(self, vectors: Mapping[str, dict[str, Any]]) -> None:
+        from langgraph.store.base import PutOp
+
+        await self._batch([PutOp(VECTORS, *entry, index=False) for entry in vectors.items()])
+        # A fact may have been forgotten while its vector was being worked out.
+        if gone := vectors.keys() - await self._get(FACTS, vectors.keys()):
+            await self._batch([PutOp(VECTORS, id, None) for id in gone])
+
+    async def _get(
+        self, namespace: tuple[str, ...], ids: Collection[str]
+    ) -> dict[str, dict[str, Any]]:
+        from langgraph.store.base import GetOp
+
+        items = await self._batch([GetOp(namespace, id) for id in ids])
+        return {item.key: item.value for item in items if item}
+
+    async def _batch(self, operations: "list[Op]") -> list[Any]:
+        if self._store is not None:
+            return list(await self._store.abatch(operations))
+        return await self._database.run(self._batch_in_database, operations)
+
+    def _batch_in_database(self, operations: "list[Op]") -> list[Any]:
+        with self._database.items() as items:
+            return list(items.batch(operations))
+
+    # The mark spares someone who has no facts the loading of LangGraph's store.
+
+    def _is_marked(self) -> bool:
+        with self._database.reading() as transaction:
+            return bool(transaction.execute("SELECT 1 FROM marks WHERE name = 'facts'").fetchall())
+
+    def _mark(self) -> None:
+        with self._database.writing() as transaction:
+            transaction.execute("INSERT INTO marks VALUES ('facts') ON CONFLICT DO NOTHING")

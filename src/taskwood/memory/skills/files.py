@@ -1,0 +1,107 @@
+"""SKILL.md, in the Agent Skills format: written strictly, read leniently."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from taskwood.errors import ValidationError
+from taskwood.memory.markdown import read_markdown
+from taskwood.text import one_line
+
+SKILL_FILE = "SKILL.md"
+PLAN_FILE = "plan.yaml"
+LONGEST_DESCRIPTION = 1024
+LARGEST_FILE = 2**20
+RUN_KEY = "taskwood-run"
+NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+NAME_RULE = "Use up to 64 lower-case Latin letters, digits and single hyphens, as in team-report."
+
+_OPENING = re.compile(r"\s*---+[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*$", re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str  # its folder's
+    description: str
+    instructions: str
+    folder: Path
+    has_plan: bool
+    from_run: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "description": self.description,
+            "path": str(self.folder),
+            "hasPlan": self.has_plan,
+            "fromRun": self.from_run,
+        }
+
+
+def read_skill(path: Path, warn: Callable[[str], None]) -> Skill:
+    """Raises `ValidationError`, or warns of a fault that leaves the skill usable."""
+    name = path.parent.name
+    if not name.isprintable():
+        raise ValidationError(f"The name of {str(path.parent)!r} is not plain text. Rename it.")
+    fields, body = _split(read_markdown(path, LARGEST_FILE), path)
+    description, metadata = fields.get("description"), fields.get("metadata")
+    if not (isinstance(description, str) and description.strip()):
+        description = body.lstrip("# \n").partition("\n")[0]
+    elif len(description.strip()) > LONGEST_DESCRIPTION:
+        warn(f"{path}: its description is cut to {LONGEST_DESCRIPTION:,} characters. Shorten it.")
+    if not description:
+        raise ValidationError(f"{path} has neither a description nor instructions. Write them.")
+    if not NAME.fullmatch(name):
+        warn(f"{path}: its folder's name is not in the Agent Skills format. {NAME_RULE}")
+    if str(fields.get("name") or name) != name:
+        warn(f"{path}: the skill goes by its folder's name, '{name}'. Make its `name` the same.")
+    run = metadata.get(RUN_KEY) if isinstance(metadata, dict) else None
+    return Skill(
+        name,
+        one_line(description, LONGEST_DESCRIPTION),
+        body,
+        path.parent,
+        (path.parent / PLAN_FILE).exists(),
+        None if run is None else str(run),
+    )
+
+
+def skill_text(name: str, description: str, run_id: str, sections: dict[str, str]) -> str:
+    import yaml
+
+    head = {
+        "name": name,
+        "description": one_line(description, LONGEST_DESCRIPTION),
+        "metadata": {RUN_KEY: run_id},
+    }
+    front = yaml.safe_dump(head, allow_unicode=True, sort_keys=False, width=2**16)
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items() if text)
+    return f"---\n{front}---\n\n# {name}\n{body}"
+
+
+def _split(text: str, path: Path) -> tuple[dict[str, Any], str]:
+    opening = _OPENING.match(text)
+    if opening is None:
+        return {}, text.strip()
+    closing = _CLOSING.search(text, opening.end())
+    if closing is None:
+        raise ValidationError(f"{path}: its front matter never ends. Close it with a line of ---.")
+    return _fields(text[opening.end() : closing.start()]), text[closing.end() :].strip()
+
+
+def _fields(front: str) -> dict[str, Any]:
+    """As YAML if it is that. Many are not: `description: Use when: ...` is common."""
+    from taskwood.formats.located import Refusal
+    from taskwood.formats.yaml_reader import parse_yaml
+
+    try:
+        fields = parse_yaml(front)
+    except Refusal:
+        fields = None
+    if not isinstance(fields, dict):
+        fields = {key: value.strip(" \t\n>|\"'") for key, value in _FIELD.findall(front)}
+    return {str(key).lower(): value for key, value in fields.items()}

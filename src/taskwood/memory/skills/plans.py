@@ -1,0 +1,120 @@
+"""The plan that a finished run would want to be given next time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from taskwood.memory.skills.inputs import reworded
+from taskwood.plans.dependencies import results_read_by, template_of
+from taskwood.plans.plan import Item, Plan
+from taskwood.plans.references.syntax import mentions_element, substitute
+from taskwood.runs.entries import Question, Task
+from taskwood.runs.state import RunState
+from taskwood.text import as_json
+
+
+def plan_of(state: RunState) -> Plan:
+    root, brief = state.root, state.brief
+    items = list(_items_under(state, root))
+    context = [root.item.description]
+    if brief.source in ("request", "heartbeat"):
+        context.insert(0, brief.request)
+    edits = _edits(state, root)
+    is_as_planned = not edits and not any(task.recovery for task in state.tasks.values())
+    return Plan(
+        items,
+        context=reworded("\n\n".join(dict.fromkeys(filter(None, context))), _rewordings(edits)),
+        inputs=dict(brief.inputs),
+        answer=root.answer if is_as_planned else None,
+    )
+
+
+def _items_under(state: RunState, parent: Task) -> Iterator[Item]:
+    for task in state.children(parent):
+        keeps_children = _keeps_children(state, task)
+        item = _as_edited(task.item, _edits(state, task), is_repeated=False)
+        if task.recovery and (item.tool or item.for_each is not None):
+            item = _left_to_a_model(item)
+        yield replace(
+            item, expand=item.expand and not keeps_children, refers_to=results_read_by(item)
+        )
+        if keeps_children:
+            yield from _items_under(state, task)
+
+
+def _keeps_children(state: RunState, task: Task) -> bool:
+    """Subtasks that were made from this run's results would act on them again, whatever the inputs.
+
+    So an expansion is kept, which saves planning it, only if it had no result to go on.
+    """
+    if task.item.for_each is not None or task.recovery or not state.is_parent(task):
+        return False
+    saw_results = any(each.item.depends_on or each.item.after for each in state.lineage(task))
+    return not (task.item.expand and saw_results)
+
+
+def _left_to_a_model(item: Item) -> Item:
+    """It failed as written and had to be rescued, which a saved plan would not be."""
+    failed = {"for_each": item.for_each, "tool": item.tool, "args": item.args}
+    hint = f"This did not work as it stands: {as_json({k: v for k, v in failed.items() if v})}"
+    steps = [f"- {subtask.title}" for subtask in template_of(item)]
+    return replace(
+        item,
+        title=_spelt_out(item.title),
+        description=_spelt_out("\n".join(filter(None, [item.description, *steps, hint]))),
+        when=None if mentions_element(item.when) else item.when,
+        tool=None,
+        args={},
+        for_each=None,
+        template=[],
+    )
+
+
+def _spelt_out(text: str) -> str:
+    """References to results become plain words, since one of them may be what failed."""
+    return substitute(text, lambda each: each.text if each.source == "inputs" else each.text[2:-2])
+
+
+def _edits(state: RunState, task: Task) -> list[Question]:
+    return [
+        question
+        for each in (task, *state.descendants(task))
+        for question in state.questions_of(each)
+        if question.edited_args is not None
+    ]
+
+
+def _as_edited(item: Item, edits: list[Question], *, is_repeated: bool) -> Item:
+    """With what the user put in place of an argument, also where the item's words repeat it."""
+    is_repeated = is_repeated or item.for_each is not None
+    args = dict(item.args)
+    for edit in edits:
+        if edit.tool == item.tool:
+            for name, _, new in _changes(edit):
+                if is_repeated and mentions_element(args.get(name)):
+                    continue  # the edit was about one element
+                args[name] = new
+                if name not in (edit.edited_args or {}):
+                    del args[name]
+    words = _rewordings(edits)
+    return replace(
+        item,
+        args=args,
+        title=reworded(item.title, words),
+        description=reworded(item.description, words),
+        template=[vars(_as_edited(each, edits, is_repeated=True)) for each in template_of(item)],
+    )
+
+
+def _changes(edit: Question) -> list[tuple[str, Any, Any]]:
+    old, new = edit.args or {}, edit.edited_args or {}
+    return [(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
+
+
+def _rewordings(edits: list[Question]) -> dict[str, str]:
+    return {
+        old: new if isinstance(new, str) else "…"
+        for edit in edits
+        for _, old, new in _changes(edit)
+        if isinstance(old, str) and old.strip()
+    }

@@ -1,0 +1,192 @@
+"""The one way to a model. Callers name a role; which model serves it, and how, is settled here."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from taskwood.config.settings import Settings
+from taskwood.errors import ApiError, ConfigurationError
+from taskwood.models import providers
+from taskwood.models.client import ModelClient
+from taskwood.models.local.server import LocalModel
+from taskwood.models.messages import Message, Options, Reply, ToolSpec
+from taskwood.models.wire import Request
+
+logger = logging.getLogger("taskwood")
+
+DEFAULTS = Options()
+EMBEDDED_TIMEOUT = 600  # a busy laptop can take minutes just to read a prompt
+TRIAL_MAX_TOKENS = 1024  # a small model that starts repeating itself does not stop
+TRIAL_NOTICE = (
+    "Using the small trial model: enough for a first simple request, and no more. For real work, "
+    "set OPENAI_API_KEY, or OPENAI_BASE_URL and TASKWOOD_MODEL, "
+    "or TASKWOOD_MODEL=local:REPO_OR_PATH."
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model that is known by its name, or a LangChain chat model that was handed in."""
+
+    name: str
+    identity: int | None = None
+    chat_model: Any = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, model: Any) -> "Choice":
+        if isinstance(model, str):
+            return cls(model)
+        if not hasattr(model, "ainvoke"):
+            kind = type(model).__name__
+            raise ConfigurationError(f"A model is a name or a LangChain chat model, not {kind}.")
+        names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
+        name = next((name for name in names if isinstance(name, str)), type(model).__name__)
+        return cls(name, id(model), model)
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.identity is None and providers.is_local(self.name)
+
+    @property
+    def is_trial(self) -> bool:
+        return self.is_embedded and self.name == providers.TRIAL
+
+
+class Models:
+    def __init__(
+        self, settings: Settings, model: Any = None, by_role: Mapping[str, Any] | None = None
+    ) -> None:
+        self._settings = settings
+        model = (settings.model or providers.default_name(settings)) if model is None else model
+        self._default = None if model is None else Choice.of(model)
+        self._by_role: dict[str, Choice] = {
+            role: Choice.of(model)
+            for role, model in [*settings.models.items(), *(by_role or {}).items()]
+        }
+        self._clients: dict[Choice, ModelClient] = {}
+        self._servers: dict[str, LocalModel] = {}
+        self._locks: dict[Choice, threading.Lock] = {}
+
+    def name(self, role: str) -> str | None:
+        choice = self._by_role.get(role, self._default)
+        return choice.name if choice else None
+
+    def is_trial(self, role: str) -> bool:
+        choice = self._by_role.get(role, self._default)
+        return choice is not None and choice.is_trial
+
+    def require(self, role: str = "planner") -> None:
+        """Raises `ConfigurationError` unless the settings give the role a model. Sends nothing."""
+        choice = self._choose(role)
+        if choice.identity is None:
+            providers.check(choice.name, self._settings)
+
+    def available(self, role: str) -> bool:
+        try:
+            self.require(role)
+        except ConfigurationError:
+            return False
+        return True
+
+    async def complete(
+        self,
+        role: str,
+        messages: Sequence[Message],
+        *,
+        task: str | None = None,
+        tools: Sequence[ToolSpec] = (),
+        options: Options = DEFAULTS,
+    ) -> Reply:
+        """Raises `ApiError`, `TimeoutError` or `ConfigurationError`, and nothing else."""
+        choice = self._choose(role, options.model)
+        async with self._using(choice) as client:
+            return await client.complete(
+                Request(role, messages, _fit(options, choice), task, tools)
+            )
+
+    async def stream(
+        self, role: str, messages: Sequence[Message], *, options: Options = DEFAULTS
+    ) -> AsyncGenerator[str | Reply]:
+        """Yields pieces of text, then the whole reply."""
+        choice = self._choose(role, options.model)
+        request = Request(role, messages, _fit(options, choice), streamed=True)
+        async with self._using(choice) as client, aclosing(client.stream(request)) as events:
+            async for event in events:
+                yield event
+
+    async def close(self) -> None:
+        clients, self._clients = self._clients, {}
+        servers, self._servers = self._servers, {}
+        for client in list(clients.values()):
+            await client.close()
+        for server in list(servers.values()):
+            await asyncio.to_thread(server.close)
+
+    def _choose(self, role: str, name: str | None = None) -> Choice:
+        choice = self._by_role.get(role, self._default)
+        if name and not (choice and choice.name == name):
+            return Choice(name)
+        if choice is None:
+            raise ConfigurationError(providers.NO_MODEL)
+        return choice
+
+    @asynccontextmanager
+    async def _using(self, choice: Choice) -> AsyncIterator[ModelClient]:
+        client = await self._client(choice)
+        try:
+            yield client
+        except ApiError as error:
+            if choice.is_embedded and not error.status_code and self._clients.get(choice) is client:
+                del self._clients[choice]  # its server has died; the next call starts it again
+                await client.close()
+            raise
+
+    async def _client(self, choice: Choice) -> ModelClient:
+        return self._clients.get(choice) or await asyncio.to_thread(self._open, choice)
+
+    def _open(self, choice: Choice) -> ModelClient:
+        with self._locks.setdefault(choice, threading.Lock()):
+            if client := self._clients.get(choice):
+                return client
+            client = self._clients[choice] = self._connect(choice)
+            return client
+
+    def _connect(self, choice: Choice) -> ModelClient:
+        settings = self._settings
+        in_text = settings.tool_protocol == "text"
+        if choice.identity is not None:
+            from taskwood.models.chat_model import ChatModel
+
+            return ModelClient(ChatModel(choice.chat_model, choice.name), settings, in_text=in_text)
+        if choice.is_embedded:
+            provider = self._start(choice)
+            if "model_timeout" not in settings.model_fields_set:
+                settings = settings.model_copy(update={"model_timeout": EMBEDDED_TIMEOUT})
+            if settings.tool_protocol == "auto":
+                in_text = not providers.template_takes_tools(provider)
+        else:
+            provider = providers.remote(choice.name, settings)
+        from taskwood.models.endpoint import Endpoint
+
+        return ModelClient(Endpoint(provider, settings.model_timeout), settings, in_text=in_text)
+
+    def _start(self, choice: Choice) -> providers.Provider:
+        providers.check(choice.name, self._settings)
+        if choice.name not in self._servers:
+            if choice.is_trial:
+                logger.warning(TRIAL_NOTICE)
+            self._servers[choice.name] = LocalModel(choice.name, self._settings.home)
+        return providers.embedded(choice.name, *self._servers[choice.name].start())
+
+
+def _fit(options: Options, choice: Choice) -> Options:
+    if not choice.is_embedded:  # hosted models' constrained output damages free-form arguments
+        return replace(options, json_schema=None)
+    if choice.is_trial:
+        limit = options.max_tokens or TRIAL_MAX_TOKENS
+        return replace(options, temperature=options.temperature or 0, max_tokens=limit)
+    return options

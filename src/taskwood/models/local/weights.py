@@ -1,0 +1,135 @@
+"""Turns what follows `local:` into a GGUF file on this disk, downloading it the first time."""
+
+import re
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from taskwood.errors import ConfigurationError
+from taskwood.models.local.progress import say
+
+TRIAL_REPO = "HuggingFaceTB/SmolLM2-360M-Instruct"
+TRIAL_REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
+_TRIAL_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+_PREFERRED_QUANTISATIONS = ("Q4_K_M", "Q4_0", "Q5_K_M", "Q8_0")
+_REPO = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<wanted>.+))?", re.ASCII)
+_SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
+
+
+def find_weights(source: str | None, folder: Path, closing: threading.Event) -> Path:
+    """No `source` means the trial model. Setting `closing` abandons a download."""
+    try:
+        if source is None:
+            return _trial_model(folder, closing)
+        path = Path(source).expanduser()
+        if path.is_file():
+            return path.absolute()
+        named = _REPO.fullmatch(source)
+        if not named or named["repo"].lower().endswith(".gguf"):
+            raise ConfigurationError(
+                f"There is no model file '{source}'. Write local:PATH.gguf for a file, or "
+                "local:OWNER/REPO[:QUANTISATION] for a Hugging Face repository."
+            )
+        return _hub_model(named["repo"], named["wanted"], folder, closing)
+    except OSError as error:
+        raise ConfigurationError(
+            f"The embedded model's files cannot be read or written: {error}. Check the free space "
+            f"and permissions of {folder}, or set TASKWOOD_HOME to another folder."
+        ) from error
+
+
+def choose_files(repo: str, files: Sequence[str], wanted: str | None) -> list[str]:
+    """One GGUF file, or all shards of one in order. `wanted` is a name or a quantisation."""
+    models: dict[str, list[str]] = {}
+    for name in sorted(files):
+        if name.endswith(".gguf") and "mmproj" not in name.lower():  # those only encode images
+            models.setdefault(_SHARD.sub("", name), []).append(name)
+    if not models:
+        raise ConfigurationError(
+            f"{repo} holds no GGUF model. Name a repository that does; its name usually ends "
+            "in -GGUF."
+        )
+    if not wanted and len(models) == 1:
+        return next(iter(models.values()))
+    for label in [wanted] if wanted else _PREFERRED_QUANTISATIONS:
+        whole_label = re.compile(rf"(?<![^-./]){re.escape(label)}(?![^-./])", re.IGNORECASE)
+        matches = [name for name in models if whole_label.search(name) or label in models[name]]
+        if matches:
+            return models[min(matches, key=len)]
+    problem = f"has no '{wanted}'" if wanted else "holds several models"
+    raise ConfigurationError(
+        f"{repo} {problem}. Write local:{repo}:FILE, with one of: {', '.join(models)}."
+    )
+
+
+def _trial_model(folder: Path, closing: threading.Event) -> Path:
+    target = folder / f"{TRIAL_REPO.partition('/')[2]}-{TRIAL_REVISION[:7]}-Q8_0.gguf"
+    if target.exists():
+        return target
+    from taskwood.models.local.convert import convert
+    from taskwood.models.local.download import download
+
+    with _alone(target, closing):
+        if not target.exists():
+            source = target.with_suffix(".source")
+            say(f"Downloading the trial model, {TRIAL_REPO}. This happens once.")
+            for name in _TRIAL_FILES:
+                download(TRIAL_REPO, name, TRIAL_REVISION, source / name, closing)
+            convert(source, target, closing)
+            shutil.rmtree(source)
+    return target
+
+
+def _hub_model(repo: str, wanted: str | None, folder: Path, closing: threading.Event) -> Path:
+    from taskwood.models.local.download import download, list_files
+
+    local = folder / repo.replace("/", "--")
+    # The listing is kept so that the same name means the same file later, with no network.
+    listing = local / "files.txt"
+    with _alone(local, closing):
+        names = _choose_from_listing(listing, repo, wanted)
+        if not names or not all((local / name).exists() for name in names):
+            files = [name for name in list_files(repo) if _stays_inside(local, name)]
+            names = choose_files(repo, files, wanted)
+            local.mkdir(exist_ok=True)
+            listing.write_text("\n".join(files), encoding="utf-8")
+            for name in names:
+                download(repo, name, "main", local / name, closing)
+    return local / names[0]
+
+
+def _choose_from_listing(listing: Path, repo: str, wanted: str | None) -> list[str]:
+    try:
+        return choose_files(repo, listing.read_text(encoding="utf-8").splitlines(), wanted)
+    except (FileNotFoundError, ConfigurationError):
+        return []
+
+
+def _stays_inside(folder: Path, name: str) -> bool:
+    return (folder / name).resolve().is_relative_to(folder.resolve())
+
+
+@contextmanager
+def _alone(path: Path, closing: threading.Event) -> Iterator[None]:
+    """Lets one process at a time work on `path`."""
+    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # the home is private
+    path.parent.mkdir(exist_ok=True)
+    lock = FileLock(f"{path}.lock")
+    announced = False
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.3)
+        except Timeout:
+            if closing.is_set():
+                raise ConfigurationError("The embedded model was closed while it waited.") from None
+            if not announced:
+                say("Waiting for another process that is downloading this model.")
+            announced = True
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,116 @@
+"""From a model's name and the settings to the place that serves it."""
+
+from dataclasses import dataclass, field
+
+from pydantic import SecretStr
+
+from taskwood.config.settings import Settings
+from taskwood.errors import ConfigurationError
+from taskwood.models.local import server
+
+TRIAL = "local"
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_DEFAULT = "gpt-5.4-mini"  # the gpt-6 models take tools through the Responses API
+YANDEX_URL = "https://llm.api.cloud.yandex.net/v1"
+YANDEX_DEFAULT = "yandex:yandexgpt"
+
+INSTALL_LOCAL = "install Taskwood with its `local` extra: pip install '.[local]' in its folder"
+NO_MODEL = f"""\
+No model is available. There are three ways to get one:
+  1. Any OpenAI-compatible endpoint: set OPENAI_API_KEY, or OPENAI_BASE_URL and TASKWOOD_MODEL.
+  2. YandexGPT: set YANDEX_API_KEY and YANDEX_FOLDER_ID.
+  3. A model on this machine, with no key: {INSTALL_LOCAL}."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    url: str
+    model: str
+    key: str | None = field(repr=False)
+    key_hint: str  # what to check when the key is refused
+    url_hint: str  # what to check when nothing answers
+    headers: dict[str, str] = field(default_factory=dict)
+    owns_openai_settings: bool = False
+
+
+def default_name(settings: Settings) -> str | None:
+    if settings.openai_api_key:
+        return OPENAI_DEFAULT
+    if settings.yandex_api_key:
+        return YANDEX_DEFAULT
+    return TRIAL if server.is_installed() else None
+
+
+def is_local(name: str) -> bool:
+    return name == TRIAL or name.startswith("local:")
+
+
+def check(name: str, settings: Settings) -> None:
+    """Raises if the settings lack something that the model needs."""
+    if not is_local(name):
+        remote(name, settings)
+    elif not server.is_installed():
+        raise ConfigurationError(f"The model '{name}' runs on this machine: {INSTALL_LOCAL}.")
+
+
+def remote(name: str, settings: Settings) -> Provider:
+    if name.startswith("yandex:"):
+        return _yandex(name.removeprefix("yandex:"), settings)
+    key = _key(settings.openai_api_key)
+    if not key and not settings.openai_base_url:
+        raise ConfigurationError(
+            f"The model '{name}' has no endpoint. Set OPENAI_API_KEY for OpenAI, or "
+            "OPENAI_BASE_URL for another server, such as http://localhost:11434/v1 for Ollama."
+        )
+    return Provider(
+        (settings.openai_base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions"),
+        name.removeprefix("openai:"),
+        key,
+        key_hint="Check OPENAI_API_KEY." if key else "Set OPENAI_API_KEY.",
+        url_hint="Check OPENAI_BASE_URL, which usually ends in /v1.",
+        owns_openai_settings=True,
+    )
+
+
+def embedded(name: str, url: str, key: str) -> Provider:
+    hint = "The embedded model's server has stopped; is there enough memory? Try again."
+    return Provider(url, name, key, key_hint=hint, url_hint=hint)
+
+
+def template_takes_tools(llama_cpp: Provider) -> bool:
+    """If it does not, llama.cpp leaves the tools out silently, and there is no refusal to see."""
+    import httpx
+
+    url = f"{llama_cpp.url.removesuffix('/v1')}/props"
+    try:
+        reply = httpx.get(
+            url, headers={"Authorization": f"Bearer {llama_cpp.key}"}, trust_env=False
+        )
+        return bool(reply.json()["chat_template_caps"]["supports_tools"])
+    except (httpx.HTTPError, ValueError, KeyError):
+        return False  # any model can be driven in text
+
+
+def _yandex(name: str, settings: Settings) -> Provider:
+    key = _key(settings.yandex_api_key)
+    folder = settings.yandex_folder_id
+    if not key or not folder:
+        needed = {"YANDEX_API_KEY": key, "YANDEX_FOLDER_ID": folder}
+        missing = " and ".join(variable for variable, value in needed.items() if not value)
+        raise ConfigurationError(f"YandexGPT needs a key and a folder. Set {missing}.")
+    if not (folder.isascii() and folder.isprintable()):
+        raise ConfigurationError("YANDEX_FOLDER_ID must be the folder's id, not its name.")
+    if "://" not in name:
+        name = f"gpt://{folder}/{name}" + ("" if "/" in name else "/latest")
+    return Provider(
+        YANDEX_URL,
+        name,
+        key,
+        key_hint="Check YANDEX_API_KEY and YANDEX_FOLDER_ID.",
+        url_hint="Check the network.",
+        headers={"OpenAI-Project": folder},
+    )
+
+
+def _key(secret: SecretStr | None) -> str | None:
+    return (secret.get_secret_value().strip() or None) if secret else None

@@ -1,0 +1,1 @@
+"""References such as `{{tasks.people[0].email}}`."""

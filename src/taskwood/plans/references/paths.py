@@ -1,0 +1,128 @@
+"""The JMESPath part of a reference: following it, and saying why it found nothing."""
+
+import json
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from taskwood.errors import ValidationError, did_you_mean
+from taskwood.formats.json_data import NOT_JSON, decode, show
+from taskwood.plans.references.syntax import MAX_PATH_LENGTH, NAME_CHARACTER, QUOTED, Reference
+from taskwood.text import clip
+
+if TYPE_CHECKING:
+    from jmespath.parser import ParsedResult
+
+_NAME = rf"(?![0-9-]){NAME_CHARACTER}++"
+_NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?"
+_TOKEN = re.compile(rf"{QUOTED}|(?P<name>{_NAME})|(?P<comparison>[=<>]\s*+)(?P<number>{_NUMBER})")
+_FIELD = re.compile(rf'\.(?:({_NAME})(?!\()|"([^"\\]*+)")')
+_PUNCTUATION = re.compile(rf"{QUOTED}|[.\[\](){{}}]")
+
+
+class MissingValue(ValidationError):
+    """A reference leads to nothing."""
+
+
+def check_path(reference: Reference) -> None:
+    if reference.path:
+        _compile(reference)
+
+
+def first_field(path: str) -> str | None:
+    field = _FIELD.match(path)
+    return field and (field[1] or field[2])
+
+
+def follow(reference: Reference, data: Any) -> Any:
+    """What the reference's path finds in `data`. Null is nothing."""
+    found = _search(reference, data)
+    if found is None or found == []:
+        reached, value, field = _last_foothold(reference, data)
+        fields = _fields_of(value)
+        # A projection turns a misspelt field into an empty list, which would pass for "nobody".
+        if found is None or (field is not None and field not in fields):
+            cause = _describe(value, field, fields)
+            raise MissingValue(f"{clip(reference.text, 200)} finds nothing: {reached} {cause}")
+    return found
+
+
+def _compile(reference: Reference) -> "ParsedResult":
+    if len(reference.path) > MAX_PATH_LENGTH:
+        raise ValidationError(
+            f"The path in {clip(reference.text)} is over {MAX_PATH_LENGTH} characters. Shorten it."
+        )
+    try:
+        return _compile_path(reference.path)
+    except (ValueError, RecursionError) as error:
+        raise ValidationError(
+            f"In {clip(reference.text, 200)}, '{clip(reference.path)}' is not valid JMESPath. "
+            "Paths look like .name, [0], [*].name or [?role=='lead'].name."
+        ) from error
+
+
+@lru_cache(maxsize=1024)
+def _compile_path(path: str) -> "ParsedResult":
+    import jmespath
+
+    return jmespath.compile("@" + _TOKEN.sub(_in_standard_form, path))
+
+
+def _in_standard_form(token: re.Match[str]) -> str:
+    """JMESPath wants quotes around most names, and backticks around numbers; we do not."""
+    if token["number"]:
+        return f"{token['comparison']}`{token['number']}`"
+    if (name := token["name"]) and not (name.isascii() and name.isidentifier()):
+        return json.dumps(name)
+    if token[0].startswith("`") and decode(token[0][1:-1]) is NOT_JSON:
+        text = token[0][1:-1].replace("\\`", "`")  # as jmespath reads `lead`, less its warning
+        return "`" + json.dumps(text).replace("`", "\\u0060") + "`"
+    return token[0]
+
+
+def _search(reference: Reference, data: Any) -> Any:
+    if not reference.path:
+        return data
+    expression = _compile(reference)
+    try:
+        return expression.search(data)
+    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        raise ValidationError(
+            f"{clip(reference.text, 200)} cannot be worked out: {clip(str(error), 300)}"
+        ) from error
+
+
+def _last_foothold(reference: Reference, data: Any) -> tuple[str, Any, str | None]:
+    """The longest start of the path that finds something, its value, and the field asked next."""
+    path, depth, cuts = reference.path, 0, []
+    for mark in _PUNCTUATION.finditer(path):
+        if depth == 0 and mark[0] in (".", "[") and mark.start():
+            cuts.append(mark.start())
+        depth += (mark[0] in ("[", "(", "{")) - (mark[0] in ("]", ")", "}"))
+    for cut in reversed(cuts):
+        try:
+            value = _search(reference._replace(path=path[:cut]), data)
+        except ValidationError:
+            continue
+        if value is not None and value != []:
+            return reference.head + path[:cut], value, first_field(path[cut:])
+    return reference.head, data, first_field(path)
+
+
+def _fields_of(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return list(dict.fromkeys(field for each in value for field in _fields_of(each)))
+    return list(value) if isinstance(value, dict) else []
+
+
+def _describe(value: Any, field: str | None, fields: list[str]) -> str:
+    names = clip(", ".join(fields), 500)
+    hint = did_you_mean(field, fields) if field and field not in fields else ""
+    if isinstance(value, list) and value:
+        whose = f", with the fields {names}" if fields else ""
+        cure = " Take one with [0], or all with [*]." if field in fields else hint
+        return f"is a list of {len(value)}{whose}.{cure}"
+    if isinstance(value, dict) and value:
+        is_empty = field in value and value[field] in (None, [])
+        return f"has the fields {names}{f', and {field} is empty' if is_empty else ''}.{hint}"
+    return f"is {show(value)}, which has no fields."

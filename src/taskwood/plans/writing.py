@@ -1,0 +1,58 @@
+"""A plan back in the form that a person would write."""
+
+from collections import defaultdict
+from typing import Any
+
+from taskwood.plans.dependencies import implied_dependencies, with_templates
+from taskwood.plans.plan import ROOT, Item, Plan
+
+
+def plan_to_data(plan: Plan) -> dict[str, Any]:
+    """Nested, and without defaults or implied dependencies. Reading it gives the same plan."""
+    children: dict[str | None, list[Item]] = defaultdict(list)
+    for item in with_templates(plan.items):
+        children[item.parent].append(item)
+    data: dict[str, Any] = {"title": plan.title, "context": plan.context, "inputs": plan.inputs}
+    data = {key: value for key, value in data.items() if value}
+    data["items"] = _siblings(ROOT, children)
+    return data if plan.answer is None else data | {"answer": plan.answer}
+
+
+def _siblings(parent: str, children: dict[str | None, list[Item]]) -> list[dict[str, Any]]:
+    items = children.pop(parent, [])
+    written = [_written_dependencies(item) for item in items]
+    would_pass_for_todo_list = len(items) > 1 and not any(
+        names or item.refers_to or item.after for item, names in zip(items, written, strict=True)
+    )
+    return [
+        _item(item, names if names or would_pass_for_todo_list else None, children)
+        for item, names in zip(items, written, strict=True)
+    ]
+
+
+def _item(
+    item: Item, depends_on: list[str] | None, children: dict[str | None, list[Item]]
+) -> dict[str, Any]:
+    data = {
+        "id": item.id,
+        "title": None if item.title == item.tool else item.title,
+        "description": item.description or None,
+        "priority": None if item.priority == Item.priority else item.priority,
+        "depends_on": depends_on,
+        "when": item.when,
+        "for_each": item.for_each,
+        "tool": item.tool,
+        "args": item.args or None,
+        "expand": item.expand or None,
+        "items": _siblings(item.id, children) or None,
+    }
+    return {key: value for key, value in data.items() if value is not None}
+
+
+def _written_dependencies(item: Item) -> list[str]:
+    """`depends_on`, less the end of it that references put back in the same order."""
+    written = list(item.depends_on)
+    for name in reversed(implied_dependencies(item)):
+        if written and written[-1] == name:
+            written.pop()
+    return written

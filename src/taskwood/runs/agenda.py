@@ -1,0 +1,152 @@
+"""Which task may start next. It only keeps the books: the scheduler does the running.
+
+Nothing here is stored. After a crash, a new agenda finds its place from the journal's tasks.
+"""
+
+import heapq
+from collections import defaultdict, deque
+
+from taskwood.runs.admission import admit, not_run_because_of
+from taskwood.runs.entries import FAILURES, PASSING_TROUBLE, Outcome, Task, now
+from taskwood.runs.transitions import end_task
+from taskwood.store.journal import Journal
+
+MAX_REPLANS = 2
+
+
+class Agenda:
+    def __init__(self, journal: Journal, *, may_recover: bool = True) -> None:
+        self._journal = journal
+        self._may_recover = may_recover
+        self._due: deque[Task] = deque([journal.root])  # nothing left to wait for
+        self._ready: list[tuple[int, int, str]] = []  # a heap: these only need a slot
+        self._asking: dict[str, Task] = {}
+        self._blockers: dict[str, int] = {}  # how many tasks each one still waits for
+        self._blocked: dict[str, list[Task]] = defaultdict(list)  # who waits for each one
+        self._unfinished: dict[str, int] = {}  # children, of each parent that is open
+        self._troubled: set[str | None] = set()  # parents with a child that was not done
+        self._halt: str | None = None
+
+    def take(self) -> Task | None:
+        """The task to start now: the highest priority, then the first in written order."""
+        while self._due or (self._ready and self._halt):
+            if self._due:
+                self._admit(self._due.popleft())
+            elif self._journal.is_parent(task := self._pop()):
+                return task  # its finished work is still to be reported
+            else:
+                self._due.append(task)
+        return self._pop() if self._ready else None
+
+    def report(self, task: Task, outcome: Outcome | None) -> None:
+        """Take a task back. With no outcome, it has asked a question or gained subtasks."""
+        if outcome and outcome.ended_by == "budget":
+            self._halt = self._journal.progress.error
+            self._due.extend(self._asking.values())
+            self._asking.clear()
+        if outcome is None or self._recovers(task, outcome):
+            self._due.append(task)
+        else:
+            self._end(task, outcome)
+
+    def notice_answers(self) -> bool:
+        """Whether any task can go on because of one."""
+        answered = [t for t in self._asking.values() if not self._journal.open_questions(t)]
+        self._due.extend(self._asking.pop(task.id) for task in answered)
+        return bool(answered)
+
+    def _admit(self, task: Task) -> None:
+        journal = self._journal
+        if task.ended:
+            return
+        if self._halt and not journal.is_parent(task):
+            never_ran = task.started_at is None
+            stop = Outcome("failed", error=self._halt, skipped=never_ran, ended_by="budget")
+            self._end(task, stop)
+            return
+        if outcome := admit(journal, task):
+            self.report(task, outcome)
+            return
+        if task.item.parent is not None:
+            follows_trouble = task.item.after is not None and task.item.parent in self._troubled
+            task.cautious = follows_trouble or journal.tasks[task.item.parent].cautious
+        if journal.is_parent(task):
+            self._open(task)
+        elif journal.open_questions(task):
+            task.status = "needUserInput"
+            journal.save(task)
+            self._asking[task.id] = task
+        else:
+            self._queue(task)
+
+    def _open(self, parent: Task) -> None:
+        parent.status, parent.started_at = "in_progress", parent.started_at or now()
+        self._journal.save(parent)
+        children = self._journal.children(parent)
+        if any(child.ended and child.status != "completed" for child in children):
+            self._troubled.add(parent.id)
+        unfinished = [child for child in children if not child.ended]
+        self._unfinished[parent.id] = len(unfinished)
+        for child in unfinished:
+            awaited = self._awaited_by(child)
+            self._blockers[child.id] = len(awaited)
+            for task_id in awaited:
+                self._blocked[task_id].append(child)
+            if not awaited:
+                self._due.append(child)
+        if not unfinished:
+            self._queue(parent)
+
+    def _awaited_by(self, task: Task) -> set[str]:
+        tasks = self._journal.tasks
+        before = task.item.after
+        while before and tasks[before].ended:  # `retry` can leave gaps in a to-do list
+            before = tasks[before].item.after
+        return {id for id in [*task.item.depends_on, before] if id and not tasks[id].ended}
+
+    def _recovers(self, task: Task, outcome: Outcome) -> bool:
+        """Whether a model gets another try at a failure: the executor, then the replanner."""
+        progress = self._journal.progress
+        is_cut_short = outcome.ended_by in PASSING_TROUBLE
+        if outcome.status not in FAILURES or is_cut_short or outcome.skipped:
+            return False
+        task.attempt += 1
+        is_models_leaf = task.by_model and not self._journal.is_parent(task)
+        if outcome.ended_by != "itself" or not (is_models_leaf and self._may_recover):
+            return False
+        if task.recovery is None and (task.item.tool or task.item.for_each is not None):
+            task.recovery = "repair"
+        elif not task.replanned and progress.replans < MAX_REPLANS:
+            task.recovery, task.replanned = "replan", True
+            progress.replans += 1
+        else:
+            return False
+        task.failure = outcome
+        self._journal.save(task)
+        return True
+
+    def _end(self, task: Task, outcome: Outcome) -> None:
+        end_task(self._journal, task, outcome)
+        self._release_dependants(task)
+        for descendant in self._journal.descendants(task):
+            if not descendant.ended:
+                end_task(self._journal, descendant, not_run_because_of(self._journal, task))
+                self._release_dependants(descendant)
+        if (parent_id := task.item.parent) is not None:
+            if task.status != "completed":
+                self._troubled.add(parent_id)
+            self._unfinished[parent_id] -= 1
+            if not self._unfinished[parent_id]:
+                self._queue(self._journal.tasks[parent_id])
+
+    def _release_dependants(self, task: Task) -> None:
+        for dependant in self._blocked.pop(task.id, ()):
+            self._blockers[dependant.id] -= 1
+            if not self._blockers[dependant.id]:
+                self._due.append(dependant)
+
+    def _queue(self, task: Task) -> None:
+        heapq.heappush(self._ready, (-task.item.priority, self._journal.position(task), task.id))
+
+    def _pop(self) -> Task:
+        return self._journal.tasks[heapq.heappop(self._ready)[-1]]

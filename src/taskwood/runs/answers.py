@@ -1,0 +1,54 @@
+"""Which question an answer is for, and what it means."""
+
+from taskwood.errors import ConflictError, NotFoundError, ValidationError
+from taskwood.runs.entries import Question
+from taskwood.runs.state import RunState
+
+YES = ("yes", "y", "ok", "1", "true", "да", "д", "ок")
+NO = ("no", "n", "cancel", "0", "false", "нет", "н", "отмена")
+MEANINGS = {
+    "approval": dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no"),
+    # A bare yes or no is not among these: "no" could mean "it did not happen" or "give up".
+    "in_doubt": {
+        "done": "done",
+        "готово": "done",
+        "сделано": "done",
+        "retry": "retry",
+        "повторить": "retry",
+        "cancel": "cancel",
+        "отмена": "cancel",
+        "отменить": "cancel",
+    },
+}
+CHOICES = {"approval": "yes or no", "in_doubt": "done, retry or cancel"}
+
+
+def meaning(question: Question, text: str) -> str | None:
+    """The answer as it is stored, or None if the text does not answer the question."""
+    if question.kind == "input":
+        return text.strip()
+    return MEANINGS[question.kind].get(text.strip().casefold())
+
+
+def addressed(state: RunState, question_id: str | None) -> Question:
+    """The open question with that id; with no id, the only one that is open."""
+    open_now = state.open_questions()
+    ids = ", ".join(question.id for question in open_now)
+    if question_id is None:
+        if not open_now:
+            raise ConflictError(
+                f"Run {state.id} has no open question: it is {state.progress.status}. "
+                f"See it with: taskwood status {state.id}"
+            )
+        if len(open_now) > 1:
+            raise ValidationError(
+                f"Run {state.id} has several open questions ({ids}). Name one by its id, "
+                f"as in: taskwood answer {state.id} --id {open_now[0].id} ..."
+            )
+        return open_now[0]
+    still_open = f"Open now: {ids}." if ids else "None is open now."
+    if question_id not in state.questions:
+        raise NotFoundError(f"Run {state.id} has no question '{question_id}'. {still_open}")
+    if state.questions[question_id].state != "open":
+        raise ConflictError(f"Question {question_id} of run {state.id} is closed. {still_open}")
+    return state.questions[question_id]

@@ -1,0 +1,139 @@
+"""Conversations: every message ever said, and how far the summary and the facts have got."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from taskwood.store.database import Database, Transaction
+from taskwood.text import as_json, encodable
+
+
+@dataclass(frozen=True)
+class Utterance:
+    role: Literal["system", "user", "assistant"]
+    content: str
+    origin: str | None = None  # the part of a run that it repeats; stored once, however often told
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a conversation that a model is shown."""
+
+    start: int = 0  # the position of the first message
+    messages: list[Utterance] = field(default_factory=list)
+    summaries: list[str] = field(default_factory=list)
+    bounds: dict[str, Any] = field(default_factory=dict)
+
+
+class Transcripts:
+    """Every method blocks: from async code, call it through `database.run`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def window(self, name: str) -> Window:
+        with self._database.reading() as transaction:
+            found = transaction.execute(
+                "SELECT recent_from, summaries, bounds FROM conversations WHERE name = ?", (name,)
+            ).fetchall()
+            if not found:
+                return Window()
+            start, summaries, bounds = found[0]
+            messages = _messages(transaction, name, start)
+        return Window(start, messages, json.loads(summaries), json.loads(bounds))
+
+    def unread(self, name: str) -> tuple[int, list[Utterance]] | None:
+        """The messages that facts have not been drawn from, and the position of the first."""
+        with self._database.reading() as transaction:
+            found = transaction.execute(
+                "SELECT unread_from FROM conversations WHERE name = ?", (name,)
+            ).fetchall()
+            return (found[0][0], _messages(transaction, name, found[0][0])) if found else None
+
+    def names(self) -> list[str]:
+        with self._database.reading() as transaction:
+            found = transaction.execute("SELECT name FROM conversations ORDER BY name")
+            return [name for (name,) in found.fetchall()]
+
+    def append(self, name: str, messages: Sequence[Utterance]) -> range:
+        """All of them or none, with nothing in between. Returns the positions of the new ones."""
+        with self._database.writing() as transaction:
+            first = position = _claim(transaction, name)
+            for message in messages:
+                content = encodable(message.content).replace("\0", "")
+                position += transaction.execute(
+                    "INSERT INTO messages VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                    (name, position, message.role, content, message.origin),
+                ).rowcount
+            transaction.execute(
+                "UPDATE conversations SET next_position = ? WHERE name = ?", (position, name)
+            )
+        return range(first, position)
+
+    def slide(self, name: str, seen: Window, count: int, summaries: list[str]) -> None:
+        """Take `count` messages out of the window, unless it has moved since it was `seen`."""
+        with self._database.writing() as transaction:
+            transaction.execute(
+                "UPDATE conversations SET recent_from = ?, summaries = ?"
+                " WHERE name = ? AND recent_from = ? AND summaries = ?",
+                (seen.start + count, _dump(summaries), name, seen.start, _dump(seen.summaries)),
+            )
+
+    def mark_read(self, name: str, position: int) -> None:
+        with self._database.writing() as transaction:
+            transaction.execute(
+                "UPDATE conversations SET unread_from = ? WHERE name = ? AND unread_from < ?",
+                (position, name, position),
+            )
+
+    def set_summaries(self, name: str, summaries: list[str]) -> None:
+        with self._database.writing() as transaction:
+            _claim(transaction, name)
+            transaction.execute(
+                "UPDATE conversations SET summaries = ? WHERE name = ?", (_dump(summaries), name)
+            )
+
+    def change_bounds(self, name: str, changes: dict[str, Any]) -> None:
+        with self._database.writing() as transaction:
+            _claim(transaction, name)
+            (bounds,) = transaction.execute(
+                "SELECT bounds FROM conversations WHERE name = ?", (name,)
+            ).fetchall()[0]
+            transaction.execute(
+                "UPDATE conversations SET bounds = ? WHERE name = ?",
+                (_dump(json.loads(bounds) | changes), name),
+            )
+
+    def clear(self, name: str) -> None:
+        """Positions go on counting, so that a summary begun earlier finds the window moved."""
+        with self._database.writing() as transaction:
+            transaction.execute(
+                "UPDATE conversations SET recent_from = next_position,"
+                " unread_from = next_position, summaries = '[]' WHERE name = ?",
+                (name,),
+            )
+            transaction.execute("DELETE FROM messages WHERE conversation = ?", (name,))
+
+
+def _claim(transaction: Transaction, name: str) -> int:
+    """Makes the conversation if need be, and locks its row. Returns the next position."""
+    found = transaction.execute(
+        "INSERT INTO conversations (name) VALUES (?)"
+        " ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING next_position",
+        (name,),
+    )
+    return int(found.fetchall()[0][0])
+
+
+def _messages(transaction: Transaction, name: str, start: int) -> list[Utterance]:
+    found = transaction.execute(
+        "SELECT role, content, origin FROM messages"
+        " WHERE conversation = ? AND position >= ? ORDER BY position",
+        (name, start),
+    )
+    return [Utterance(*row) for row in found.fetchall()]
+
+
+def _dump(value: Any) -> str:
+    return encodable(as_json(value))

@@ -1,0 +1,119 @@
+"""What the rest of the product needs from a database, whichever one it is."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from taskwood.config.settings import Settings
+from taskwood.errors import ConfigurationError, StoreError
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+    from langgraph.store.base import BaseStore
+
+T = TypeVar("T")
+
+
+class Unconfirmed(StoreError):
+    """The connection broke during a commit, which may or may not have happened."""
+
+
+class Rows(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+
+
+class Transaction(Protocol):
+    """Takes the SQL that SQLite and Postgres share, with ? for a parameter. Rows are tuples."""
+
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Rows: ...
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+
+
+class Lock(Protocol):
+    """Held until it is released or its process dies."""
+
+    async def verify(self) -> None:
+        """Raise StoreError if the lock was lost."""
+
+    def release(self) -> None: ...
+
+
+class Database(ABC):
+    """Its methods block, and raise StoreError. From async code, call them through `run`."""
+
+    is_shared = False  # between machines
+
+    def __init__(self, threads: int) -> None:
+        # Threads of its own, so that slow tools in the default pool cannot hold up a commit.
+        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="taskwood-store")
+
+    async def run(self, work: Callable[..., T], *args: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *args)
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[Transaction]:
+        """A transaction that is durable once the block ends."""
+
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """A transaction that sees one moment of the store."""
+
+    @abstractmethod
+    def try_lock(self, name: str) -> Lock | None:
+        """None if it is held, by this process or another."""
+
+    @abstractmethod
+    def is_locked(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def saver(self) -> AbstractContextManager["BaseCheckpointSaver[Any]"]:
+        """LangGraph's checkpointer on this database, for one blocking operation."""
+
+    @abstractmethod
+    def items(self) -> AbstractContextManager["BaseStore"]:
+        """LangGraph's store on this database, for one blocking operation."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Where the data is, without any password."""
+
+    def check(self) -> None:
+        """Raise StoreError unless it can be read and written."""
+        with self.writing() as transaction:
+            transaction.execute("UPDATE taskwood_format SET version = version")
+
+    def drop_lock(self, name: str) -> None:  # noqa: B027  (only a lock file leaves a trace)
+        """Remove what is left of a lock that nothing will take again."""
+
+    def compact(self) -> None:  # noqa: B027  (a server does this by itself)
+        """Give the space of deleted rows back to the disk."""
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+
+def open_database(settings: Settings) -> Database:
+    """Cheap: the connection is made, and the schema migrated, at first use."""
+    if settings.database_url:
+        return open_postgres(settings.database_url.get_secret_value())
+    from taskwood.store.sqlite import SqliteDatabase
+
+    return SqliteDatabase(settings.home)
+
+
+def open_postgres(url: str) -> Database:
+    if not all(map(find_spec, ("psycopg", "psycopg_pool", "langgraph.checkpoint.postgres"))):
+        raise ConfigurationError(
+            "To use Postgres, install Taskwood with its `postgres` extra: "
+            "pip install '.[postgres]' in its folder."
+        )
+    from taskwood.store.postgres.database import PostgresDatabase
+
+    return PostgresDatabase(url)

@@ -1,0 +1,68 @@
+"""A run's changes as events. They are read from the store, so any process can follow any run."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterator
+
+from taskwood.plans.plan import ROOT
+from taskwood.runs.entries import Call, Task
+from taskwood.runs.record import Json, call_record, run_record, summary_record, task_record
+from taskwood.runs.state import Entry, RunState
+from taskwood.store.runs import Runs
+
+POLL_SECONDS = 0.1
+
+
+async def follow(
+    runs: Runs,
+    run_id: str,
+    *,
+    driver: Callable[[], asyncio.Future[None] | None],
+    wait_for_start: bool = False,
+    changed: asyncio.Event | None = None,
+) -> AsyncGenerator[Json, None]:
+    """The record, then each change, then the record again once the run has come to rest.
+
+    `driver` gives this process's work on the run, if any: the run is not at rest before that ends.
+    While it works, the store is read only once `changed` is set, if that is given.
+    """
+    moving = ("in_progress", "pending") if wait_for_start else ("in_progress",)
+    driving = driver()
+    state = await runs.database.run(runs.read, run_id)
+    yield {"type": "run", "run": run_record(state)}
+    summary = _summary(state)
+    while driving or driver() or state.progress.status in moving:
+        if driving := driver():
+            await asyncio.wait([driving], timeout=POLL_SECONDS)
+            driving = driver()
+        else:
+            await asyncio.sleep(POLL_SECONDS)
+        if driving and changed:
+            if not changed.is_set():
+                continue
+            changed.clear()
+        state.progress, state.revision, entries = await runs.database.run(
+            runs.changes, run_id, state.revision
+        )
+        for event in _events(state, entries):
+            yield event
+        if summary != (summary := _summary(state)):
+            yield {"type": "progress", "progress": summary}
+    yield {"type": "end", "run": run_record(state)}
+
+
+def _summary(state: RunState) -> Json:
+    return summary_record(state.progress, state.brief.request, state.open_questions())
+
+
+def _events(state: RunState, entries: list[Entry]) -> Iterator[Json]:
+    for entry in entries:
+        state.put(entry)
+    for entry in entries:
+        if isinstance(entry, Call) and entry.was_made:
+            yield {"type": "call", "call": call_record(entry)}
+    changed = (
+        e.id if isinstance(e, Task) else e.task_id for e in entries if not isinstance(e, Call)
+    )
+    for task_id in dict.fromkeys(changed):
+        if task_id != ROOT:
+            yield {"type": "task", "task": task_record(state, state.tasks[task_id])}

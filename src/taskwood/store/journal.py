@@ -1,0 +1,213 @@
+"""A run in the hands of its one driver: changed in memory, and made durable by `commit`."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from taskwood.errors import BusyError
+from taskwood.runs.entries import Brief, Progress, Question, Task
+from taskwood.runs.state import Entry, RunState
+from taskwood.store import rows
+from taskwood.store.database import Database, Lock, Unconfirmed
+from taskwood.store.locks import holding
+from taskwood.store.runs import lock_name, read_brief, read_entries, read_progress
+
+# `status` takes the lock for an instant to see whether it is free, so one try is not enough.
+LOCK_PATIENCE_SECONDS = 0.3
+
+_REPLACE = (
+    "ON CONFLICT (run_id, id) DO UPDATE SET revision = excluded.revision, data = excluded.data"
+)
+WRITES = {
+    "tasks": f"INSERT INTO tasks VALUES (?, ?, ?, ?, ?) {_REPLACE}",
+    "calls": f"INSERT INTO calls VALUES (?, ?, ?, ?, ?) {_REPLACE}",
+    # An answer that was stored meanwhile stays.
+    "questions": f"INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?) {_REPLACE},"
+    " state = excluded.state WHERE questions.state = 'open'",
+}
+
+
+@dataclass
+class _Batch:
+    status: str
+    ended: bool
+    progress: str
+    brief: str | None
+    entries: list[tuple[str, str, int, list[str]]]  # table, id, position, the other columns
+
+
+class Journal(RunState):
+    def __init__(self, progress: Progress, brief: Brief, database: Database, lock: Lock) -> None:
+        super().__init__(progress, brief)
+        self.cancel_requested = False
+        self.news = asyncio.Event()  # set when an answer arrives from outside
+        self.changed = asyncio.Event()  # set when a commit or an answer has changed the store
+        self._database = database
+        self._lock = lock
+        self._epoch = 0  # a driver whose epoch has passed can write nothing
+        self._signals = 0  # answers and requests to cancel that have been taken in
+        self._positions: dict[tuple[str, str], int] = {}
+        self._unsaved: dict[tuple[str, str], Entry] = {}
+        self._brief_is_unsaved = False
+        self._saved_progress = rows.dump(progress)
+        self._writing = asyncio.Lock()
+        self._clock = time.monotonic()
+
+    def put(self, entry: Entry) -> None:
+        super().put(entry)
+        self._positions.setdefault((rows.TABLES[type(entry)], entry.id), len(self._positions))
+
+    def save(self, entry: Entry) -> None:
+        """Note a new or changed entry for the next commit."""
+        self.put(entry)
+        self._unsaved[rows.TABLES[type(entry)], entry.id] = entry
+
+    def position(self, task: Task) -> int:
+        return self._positions["tasks", task.id]
+
+    def save_brief(self) -> None:
+        self._brief_is_unsaved = True
+
+    async def commit(self) -> None:
+        """Return once all that was saved is durable. Tasks that ask together share one write."""
+        await asyncio.shield(self._commit())
+
+    async def verify(self) -> None:
+        """Raise unless this is still the run's driver. Only a shared store's locks can be lost."""
+        if self._database.is_shared:
+            await self._lock.verify()
+            await self._database.run(self._read_news)  # a rival may have come and gone
+
+    async def refresh(self) -> None:
+        """Commit, and take in what others have stored: answers, and a request to cancel."""
+        await self.commit()
+        self._signals, self.cancel_requested, questions = await self._database.run(self._read_news)
+        for question in questions:
+            if question.state == "answered" and self.questions[question.id].state == "open":
+                self.put(question)
+                self.news.set()
+                self.changed.set()
+
+    async def _commit(self) -> None:
+        async with self._writing:
+            if not self._unsaved and rows.dump(self.progress) == self._saved_progress:
+                return
+            unsaved, self._unsaved = self._unsaved, {}
+            batch = self._batch(unsaved)
+            try:
+                try:
+                    await self._database.run(self._write, batch)
+                except Unconfirmed:  # writing it twice does no harm
+                    await self._database.run(self._write, batch)
+            except BaseException:
+                self._unsaved = unsaved | self._unsaved
+                self._brief_is_unsaved |= batch.brief is not None
+                raise
+            self._saved_progress = batch.progress
+            self.changed.set()
+
+    def _batch(self, unsaved: dict[tuple[str, str], Entry]) -> _Batch:
+        """A copy as text: the entries go on changing while another thread writes it."""
+        then, self._clock = self._clock, time.monotonic()
+        self.progress.seconds += self._clock - then
+        brief = rows.dump(self.brief) if self._brief_is_unsaved else None
+        self._brief_is_unsaved = False
+        entries = []
+        for key, entry in unsaved.items():
+            state = [entry.state] if isinstance(entry, Question) else []
+            entries.append((*key, self._positions[key], [rows.dump(entry), *state]))
+        progress = self.progress
+        return _Batch(progress.status, progress.ended, rows.dump(progress), brief, entries)
+
+    def _write(self, batch: _Batch) -> None:
+        with self._database.writing() as transaction:
+            # A run with an answer that its driver has not seen is not waiting.
+            found = transaction.execute(
+                "UPDATE runs SET data = ?, revision = revision + 1,"
+                " status = CASE WHEN signals > ? THEN ? ELSE ? END,"
+                " cancel_requested = cancel_requested * ?"
+                " WHERE id = ? AND epoch = ? RETURNING revision",
+                (
+                    batch.progress,
+                    self._signals,
+                    "pending" if batch.status == "waiting" else batch.status,
+                    batch.status,
+                    int(not batch.ended),
+                    self.id,
+                    self._epoch,
+                ),
+            ).fetchall()
+            if not found:
+                raise self._taken_over()
+            if batch.brief is not None:
+                transaction.execute(
+                    "UPDATE briefs SET data = ? WHERE run_id = ?", (batch.brief, self.id)
+                )
+            by_table = defaultdict(list)
+            for table, id, position, columns in batch.entries:
+                by_table[table].append((self.id, id, position, found[0][0], *columns))
+            for table, values in by_table.items():
+                transaction.executemany(WRITES[table], values)
+
+    def _read_news(self) -> tuple[int, bool, list[Question]]:
+        with self._database.reading() as transaction:
+            found = transaction.execute(
+                "SELECT signals, cancel_requested FROM runs WHERE id = ? AND epoch = ?",
+                (self.id, self._epoch),
+            ).fetchall()
+            if not found:
+                raise self._taken_over()
+            signals, cancel_requested = found[0]
+            tables = ["questions"] if signals != self._signals else []
+            entries = read_entries(transaction, self.id, tables=tables)
+            return signals, bool(cancel_requested), [e for e in entries if isinstance(e, Question)]
+
+    def _taken_over(self) -> BusyError:
+        return BusyError(f"Another process has taken over run {self.id}; this one stopped.")
+
+    @classmethod
+    def _load(cls, database: Database, lock: Lock, run_id: str) -> "Journal":
+        with database.writing() as transaction:
+            # First the new epoch, which shuts out a driver that has lost its lock; then the read.
+            read_progress(transaction, run_id)
+            epoch, signals, cancel_requested = transaction.execute(
+                "UPDATE runs SET epoch = epoch + 1 WHERE id = ?"
+                " RETURNING epoch, signals, cancel_requested",
+                (run_id,),
+            ).fetchall()[0]
+            progress, _ = read_progress(transaction, run_id)
+            journal = cls(
+                progress, rows.load_brief(read_brief(transaction, run_id)), database, lock
+            )
+            for entry in read_entries(transaction, run_id):
+                journal.put(entry)
+        journal._epoch, journal._signals = epoch, signals
+        journal.cancel_requested = bool(cancel_requested)
+        return journal
+
+    @classmethod
+    @asynccontextmanager
+    async def hold(
+        cls, database: Database, run_id: str, *, patience: float = LOCK_PATIENCE_SECONDS
+    ) -> AsyncIterator["Journal"]:
+        """Be the run's one driver. Whatever was saved is committed on the way out."""
+        async with holding(database, lock_name(run_id), patience) as lock:
+            if lock is None:
+                raise busy(run_id)
+            journal = await database.run(cls._load, database, lock, run_id)
+            try:
+                yield journal
+            finally:
+                if journal.progress.status == "in_progress":
+                    journal.progress.status = "pending"
+                await journal.commit()
+
+
+def busy(run_id: str) -> BusyError:
+    return BusyError(
+        f"Another process is driving run {run_id}. Wait for it, watch it with "
+        f"`taskwood status {run_id}`, or stop it with `taskwood cancel {run_id}`."
+    )

@@ -1,0 +1,210 @@
+"""Stored runs, as anyone may use them. Only a run's driver writes its progress: see `journal`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from taskwood.errors import ConflictError, NotFoundError
+from taskwood.runs.entries import ENDINGS, Brief, Progress, Question
+from taskwood.runs.record import Json, summary_record
+from taskwood.runs.state import Entry, RunState
+from taskwood.store import rows
+from taskwood.store.database import Database, Transaction
+from taskwood.text import encodable
+
+LOADERS: dict[str, Callable[[str], Entry]] = {
+    "tasks": rows.load_task,
+    "calls": rows.load_call,
+    "questions": rows.load_question,
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which runs to list, newest first. None means any."""
+
+    workspace: str | None = None
+    statuses: Sequence[str] | None = None
+    sources: Sequence[str] | None = None
+    owner: str | None = None
+    before: str | None = None  # a time of creation
+    limit: int = 2**62
+    offset: int = 0
+
+    def sql(self) -> tuple[str, list[Any]]:
+        tests = {"workspace = ?": self.workspace, "owner = ?": self.owner}
+        tests["created_at < ?"] = self.before
+        conditions = [test for test, value in tests.items() if value is not None]
+        values: list[Any] = [encodable(value) for value in tests.values() if value is not None]
+        for column, choices in (("status", self.statuses), ("source", self.sources)):
+            if choices is not None:
+                conditions.append(f"{column} IN ({', '.join('?' * len(choices))})")
+                values += choices
+        where = " AND ".join(conditions) or "1 = 1"
+        order = "ORDER BY created_at DESC LIMIT ? OFFSET ?"
+        return f"WHERE {where} {order}", [*values, self.limit, self.offset]
+
+
+def lock_name(run_id: str) -> str:
+    return f"run:{run_id}"
+
+
+class Runs:
+    """Every method blocks: from async code, call it through `database.run`."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def add(self, state: RunState) -> bool:
+        """Store a new run whole. False if its id is taken."""
+        progress, brief = state.progress, state.brief
+        head = (state.id, progress.created_at, encodable(brief.workspace), brief.source)
+        with self.database.writing() as transaction:
+            if not transaction.execute(
+                "INSERT INTO runs (id, created_at, workspace, source, status, data)"
+                " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                (*head, progress.status, rows.dump(progress)),
+            ).rowcount:
+                return False
+            transaction.execute("INSERT INTO briefs VALUES (?, ?)", (state.id, rows.dump(brief)))
+            transaction.executemany(
+                "INSERT INTO tasks VALUES (?, ?, ?, 0, ?)",
+                [
+                    (state.id, task.id, position, rows.dump(task))
+                    for position, task in enumerate(state.tasks.values())
+                ],
+            )
+        return True
+
+    def read(self, run_id: str) -> RunState:
+        """The run as a reader should see it: nothing is in progress if no process has it."""
+        with self.database.reading() as transaction:
+            progress, revision = read_progress(transaction, run_id)
+            state = RunState(progress, rows.load_brief(read_brief(transaction, run_id)))
+            state.revision = revision
+            for entry in read_entries(transaction, run_id):
+                state.put(entry)
+        self._notice_if_abandoned(progress)
+        if progress.status != "in_progress":
+            for task in state.tasks.values():
+                if task.status == "in_progress":
+                    task.status = "pending"
+        return state
+
+    def brief(self, run_id: str) -> Brief:
+        with self.database.reading() as transaction:
+            read_progress(transaction, run_id)
+            return rows.load_brief(read_brief(transaction, run_id))
+
+    def changes(self, run_id: str, since: int) -> tuple[Progress, int, list[Entry]]:
+        """The progress, its revision, and the entries that were written after revision `since`."""
+        with self.database.reading() as transaction:
+            progress, revision = read_progress(transaction, run_id)
+            entries = list(read_entries(transaction, run_id, since)) if revision > since else []
+        if revision == since:
+            self._notice_if_abandoned(progress)
+        return progress, revision, entries
+
+    def ids(self, selection: Selection) -> list[str]:
+        clause, values = selection.sql()
+        with self.database.reading() as transaction:
+            found = transaction.execute(f"SELECT id FROM runs {clause}", values).fetchall()
+        return [run_id for (run_id,) in found]
+
+    def summaries(self, selection: Selection) -> list[Json]:
+        clause, values = selection.sql()
+        questions = defaultdict(list)
+        with self.database.reading() as transaction:
+            found = transaction.execute(
+                "SELECT runs.data, status, briefs.data"
+                f" FROM runs JOIN briefs ON run_id = id {clause}",
+                values,
+            ).fetchall()
+            for run_id, data in transaction.execute(
+                "SELECT run_id, data FROM questions WHERE state = 'open'"
+                f" AND run_id IN (SELECT id FROM runs {clause}) ORDER BY position",
+                values,
+            ).fetchall():
+                questions[run_id].append(data)
+        summaries = []
+        for data, status, brief in found:
+            progress = rows.load_progress(data, status)
+            self._notice_if_abandoned(progress)
+            asked = [rows.load_question(question) for question in questions[progress.id]]
+            summaries.append(summary_record(progress, rows.load_brief(brief).request, asked))
+        return summaries
+
+    def is_held(self, run_id: str) -> bool:
+        return self.database.is_locked(lock_name(run_id))
+
+    def answer(self, run_id: str, question: Question, owner: str | None) -> None:
+        """Close a question with its answer. Of two rivals, one gets ConflictError."""
+        with self.database.writing() as transaction:
+            (revision,) = transaction.execute(
+                "UPDATE runs SET signals = signals + 1, revision = revision + 1, owner = ?,"
+                " status = CASE status WHEN 'waiting' THEN 'pending' ELSE status END"
+                " WHERE id = ? RETURNING revision",
+                (owner, run_id),
+            ).fetchall()[0]
+            if not transaction.execute(
+                "UPDATE questions SET state = 'answered', data = ?, revision = ?"
+                " WHERE run_id = ? AND id = ? AND state = 'open'",
+                (rows.dump(question), revision, run_id, question.id),
+            ).rowcount:
+                raise ConflictError(f"Question {question.id} of run {run_id} is already closed.")
+
+    def request_cancel(self, run_id: str) -> None:
+        """Whoever holds the run, now or next, will end it."""
+        with self.database.writing() as transaction:
+            if read_progress(transaction, run_id)[0].status not in ENDINGS:
+                transaction.execute(
+                    "UPDATE runs SET cancel_requested = 1, signals = signals + 1 WHERE id = ?",
+                    (run_id,),
+                )
+
+    def assign(self, run_id: str, owner: str | None) -> None:
+        """Note who is to go on with the run after a restart."""
+        with self.database.writing() as transaction:
+            transaction.execute("UPDATE runs SET owner = ? WHERE id = ?", (owner, run_id))
+
+    def delete(self, run_id: str) -> None:
+        with self.database.writing() as transaction:
+            transaction.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+            for table in ("briefs", *LOADERS):
+                transaction.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+        self.database.drop_lock(lock_name(run_id))
+
+    def _notice_if_abandoned(self, progress: Progress) -> None:
+        if progress.status == "in_progress" and not self.is_held(progress.id):
+            progress.status = "pending"
+
+
+def read_progress(transaction: Transaction, run_id: str) -> tuple[Progress, int]:
+    found = (
+        run_id.isprintable()
+        and transaction.execute(
+            "SELECT data, status, revision FROM runs WHERE id = ?", (run_id,)
+        ).fetchall()
+    )
+    if not found:
+        raise NotFoundError(f"There is no run {run_id!r}. List the runs with: taskwood history")
+    data, status, revision = found[0]
+    return rows.load_progress(data, status), revision
+
+
+def read_brief(transaction: Transaction, run_id: str) -> str:
+    found = transaction.execute("SELECT data FROM briefs WHERE run_id = ?", (run_id,))
+    return str(found.fetchall()[0][0])
+
+
+def read_entries(
+    transaction: Transaction, run_id: str, since: int = -1, tables: Sequence[str] = tuple(LOADERS)
+) -> Iterator[Entry]:
+    for table in tables:
+        found = transaction.execute(
+            f"SELECT data FROM {table} WHERE run_id = ? AND revision > ? ORDER BY position",
+            (run_id, since),
+        )
+        for (data,) in found.fetchall():
+            yield LOADERS[table](data)

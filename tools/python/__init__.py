@@ -1,0 +1,1 @@
+"""The user's own functions, LangChain tools and plug-ins."""
