@@ -3,24 +3,19 @@
 import math
 import re
 from collections import Counter, defaultdict
-from functools import lru_cache
 
+from taskwood.memory.words import stems
 from taskwood.tools.base import Tool
 
 SATURATION, LENGTH_WEIGHT = 1.2, 0.75  # BM25's k1 and b
 NAME_WEIGHT = 3
-STEM_LENGTH = 6
 
-_WORD = re.compile(r"[^\W\d_]+|\d+")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_ENDING = re.compile(
-    r"(?<=...)(?:ies|ing|ed|es|e|y|(?<!s)s|"
-    r"[аеиоуыья]?(?:ть|ться|те|ет|ют|ит|ми|го|му)|[аеиоуыя][вймхеяю]|[аеийоуыьюя])$"
-)
-_FILLER = re.compile(
-    "a|an|and|for|from|in|is|it|me|my|of|on|or|please|the|to|with|"
-    "в|для|и|из|к|мне|на|о|по|пожалуйста|с"
-)
+_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
+# Fewer than for facts: "get", "remind" and "all" tell tools apart.
+_STOP_TEXT = """
+a an and for from in is it me my of on or please the to with в для и из к мне на о по пожалуйста с
+"""
+_STOP_WORDS = frozenset(_STOP_TEXT.split())
 
 
 class Index:
@@ -52,10 +47,4 @@ def _words_of(tool: Tool) -> list[str]:
 
 
 def _stems(text: str) -> list[str]:
-    words = _WORD.findall(_HUMP.sub(" ", text).casefold().replace("ё", "е"))
-    return [stem for word in words if (stem := _stem(word))]
-
-
-@lru_cache(maxsize=10_000)
-def _stem(word: str) -> str:
-    return "" if _FILLER.fullmatch(word) else _ENDING.sub("", word)[:STEM_LENGTH]
+    return stems(_JOINT.sub(" ", text), _STOP_WORDS)

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taskwood.errors import ValidationError
-from taskwood.plans.arguments import Spelling, fit_arguments, parse_arguments
+from taskwood.formats.json_data import Spelling
+from taskwood.plans.arguments import fit_arguments, parse_arguments
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from taskwood.errors import ValidationError
-from taskwood.plans.arguments import Spelling
+from taskwood.formats.json_data import Spelling
 from taskwood.plans.checking import check_plan
 from taskwood.plans.reading import read_plan
 

@@ -6,15 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taskwood.errors import ValidationError
+from taskwood.plans.references.paths import MissingValue
 from taskwood.plans.references.resolving import (
-    MissingValue,
     Scope,
     holds,
     render,
     resolve,
     resolve_arguments,
-    tasks_in,
 )
+from taskwood.plans.references.syntax import tasks_in
 
 PEOPLE = [
     {"name": "Анна", "role": "lead", "age": 41, "почта": "a@x.test", "नाम": "n", "e-mail": "e"},

@@ -2,36 +2,31 @@
 
 from typing import Any
 
-from taskwood.errors import NotFoundError, TaskwoodError
+from taskwood.errors import NotFoundError
 from taskwood.memory.facts.facts import DEFAULT_LIMIT
 from taskwood.memory.memory import Memory
 from taskwood.runs.state import RunState
 from taskwood.store.runs import Runs, Selection
 from taskwood.text import as_json
 from taskwood.tools.base import Caller, Tool, ToolResult
+from taskwood.tools.schemas import text_parameters
 
 _TEXT = {"type": "string"}
 
 
 def memory_tools(memory: Memory, runs: Runs) -> list[Tool]:
     async def search(args: dict[str, Any], caller: Caller) -> ToolResult:
-        try:
-            facts = await memory.facts.search(
-                args.get("query"),
-                domain=args.get("domain"),
-                category=args.get("category"),
-                limit=args.get("limit") or DEFAULT_LIMIT,
-            )
-        except TaskwoodError as error:
-            return ToolResult(str(error), is_error=True)
+        facts = await memory.facts.search(
+            args.get("query"),
+            domain=args.get("domain"),
+            category=args.get("category"),
+            limit=args.get("limit") or DEFAULT_LIMIT,
+        )
         return ToolResult(as_json([fact.to_dict() for fact in facts]))
 
     async def create(args: dict[str, Any], caller: Caller) -> ToolResult:
-        try:
-            state = await runs.database.run(_previous_run, runs, caller.run_id)
-            skill = await memory.skills.create(args["name"], state)
-        except TaskwoodError as error:
-            return ToolResult(str(error), is_error=True)
+        state = await runs.database.run(_previous_run, runs, caller.run_id)
+        skill = await memory.skills.create(args["name"], state)
         return ToolResult(f"Saved run {state.id}. Repeat it: taskwood run --skill {skill.name}")
 
     filters = {"query": _TEXT, "domain": _TEXT, "category": _TEXT, "limit": {"type": "integer"}}
@@ -46,12 +41,7 @@ def memory_tools(memory: Memory, runs: Runs) -> list[Tool]:
         Tool(
             "create_skill",
             "Save the previous run as a skill, named like team-report.",
-            {
-                "type": "object",
-                "properties": {"name": _TEXT},
-                "required": ["name"],
-                "additionalProperties": False,
-            },
+            text_parameters("name") | {"additionalProperties": False},
             create,
         ),
     ]

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn, Self
 
 from taskwood.errors import ValidationError
+from taskwood.formats.located import MAX_DEPTH
 from taskwood.text import clip
 
-MAX_NESTING = 100
 NOT_JSON: Any = object()
 
 
@@ -43,8 +43,8 @@ def to_plain(value: Any, *, keep_spellings: bool = False, _depth: int = 0) -> An
         return value.value if is_exact and is_json_scalar(value.value) else str(value)
     if is_json_scalar(value):
         return value
-    if _depth >= MAX_NESTING:
-        raise ValidationError(f"A value is nested more than {MAX_NESTING} levels deep. Flatten it.")
+    if _depth >= MAX_DEPTH:
+        raise ValidationError(f"A value is nested more than {MAX_DEPTH} levels deep. Flatten it.")
     if isinstance(value, Mapping):
         return {
             str(key): to_plain(inner, keep_spellings=keep_spellings, _depth=_depth + 1)

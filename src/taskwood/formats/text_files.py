@@ -1,4 +1,4 @@
-"""Text files, in the encodings that people save them in."""
+"""Text files: read in the encodings that people save them in, and written whole."""
 
 import codecs
 import os
@@ -8,34 +8,47 @@ from contextlib import suppress
 from pathlib import Path
 
 from taskwood.errors import ValidationError
-from taskwood.formats.code_pages import guess_code_page
 
 MAX_BYTES = 5 * 1024 * 1024
 
-# UTF-32 comes first, because its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-_SAMPLE_BYTES = 65_536
 # Bell, backspace and escape are left out: logs are full of them.
-_CONTROL_BYTES = re.compile(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
-_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f-\x9f\ue000-\uf8ff\ufeff\ufffe\uffff]")
-_ALPHABETIC = re.compile("[\t-\u06ff]")
+_CONTROLS = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_ASCII_LINES = re.compile(rb"^[\t\r -~]*+\n", re.MULTILINE)
+_SIGN_OF_UTF8 = re.compile(r"^\ufeff|[^\x00-\x7f\ufffd]{6}")
 
 
 def decode(data: bytes, name: str, *, guess: bool = False) -> str:
-    """The text of UTF-8, -16 or -32. With `guess`, also of a code page that leaves no doubt."""
-    return data.decode(_encoding(data, name, guess)).lstrip("\ufeff")
+    """The text of UTF-8, -16 or -32. With `guess`, also of the likeliest code page."""
+    codec = detect_encoding(data, name)
+    if not (guess or codec.startswith("utf-")):
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise ValidationError(
+            f"{name}, line {line}: the encoding is not UTF-8; it may be a Windows code page. "
+            "Save it as UTF-8."
+        )
+    return data.decode(codec).lstrip("\ufeff")
 
 
 def detect_encoding(data: bytes, name: str) -> str:
     """A codec for which `data.decode(codec).encode(codec)` gives `data` back."""
-    return _encoding(data, name, guess=True)
+    if _is_text_in("utf-8", data):  # chardet would take a text that starts with "BM" for an image
+        return "utf-8"
+    from chardet import EncodingEra, detect
+
+    eras = EncodingEra.MODERN_WEB | EncodingEra.DOS
+    # chardet weighs only the start, and lines in ASCII say nothing of a code page.
+    sample = data if b"\0" in data else _ASCII_LINES.sub(b"", data)
+    found = detect(sample, encoding_era=eras, prefer_superset=True, compat_names=False)
+    codec = found["encoding"] or "utf-8"
+    if codec in ("utf-16", "utf-32"):  # these would write in the machine's byte order
+        codec += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
+    is_mixed = not codec.startswith("utf-") and _SIGN_OF_UTF8.search(data.decode(errors="replace"))
+    if is_mixed or not _is_text_in(codec, data):
+        raise ValidationError(
+            f"{name} is binary, is cut off, or mixes several encodings. "
+            "Save it as plain text in UTF-8."
+        )
+    return codec
 
 
 def read_bytes(path: str | Path, *, limit: int = MAX_BYTES) -> bytes:
@@ -97,57 +110,11 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _encoding(data: bytes, name: str, guess: bool) -> str:
-    for mark, codec in _MARKS.items():
-        if data.startswith(mark):
-            return _marked_encoding(data, name, codec)
-    sample = data[:_SAMPLE_BYTES]
-    controls = len(_CONTROL_BYTES.findall(sample))
-    if b"\0" in data or controls > max(1, len(sample) // 20):
-        return _wide_encoding(data, name)
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        if error.reason == "unexpected end of data" and not data[: error.start].isascii():
-            cause = "it ends in the middle of a character, so it was cut off. Save it again"
-        elif guess and (code_page := guess_code_page(data)):
-            return code_page
-        elif guess:
-            cause = "the encoding is not UTF-8, and its code page is ambiguous. Save it as UTF-8"
-        else:
-            cause = "the encoding is not UTF-8; it may be a Windows code page. Save it as UTF-8"
-        raise ValidationError(f"{name}, line {line}: {cause}.") from None
-    return "utf-8"
-
-
-def _marked_encoding(data: bytes, name: str, codec: str) -> str:
+def _is_text_in(codec: str, data: bytes) -> bool:
     try:
         text = data.decode(codec)
-    except UnicodeDecodeError:
-        raise ValidationError(
-            f"{name} begins as {codec.removesuffix('-sig').upper()}, but is cut off or goes on in "
-            "another encoding. Save it again as UTF-8."
-        ) from None
-    if "\0" in text:
-        raise _binary(name)
-    return codec
-
-
-def _wide_encoding(data: bytes, name: str) -> str:
-    """Without a mark, the right byte order is the one that yields spaces and alphabets."""
-    shares: dict[str, float] = {}
-    for codec in _WIDE:
-        with suppress(UnicodeDecodeError):
-            sample = data.decode(codec)[:_SAMPLE_BYTES]
-            if not _NOT_TEXT.search(sample):
-                shares[codec] = len(_ALPHABETIC.findall(sample)) / len(sample)
-    if max(shares.values(), default=0) < 0.25:
-        raise _binary(name)
-    return max(shares, key=lambda codec: shares[codec])
-
-
-def _binary(name: str) -> ValidationError:
-    return ValidationError(
-        f"{name} is binary, or mixes several encodings. Save it as plain text in UTF-8."
-    )
+        is_exact = text.encode(codec) == data
+    except UnicodeError:
+        return False
+    has_few_controls = len(_CONTROLS.findall(text)) <= max(1, len(text) // 20)
+    return is_exact and has_few_controls and "\0" not in text

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from taskwood.formats.json_data import Spelling
 from taskwood.formats.located import (
     MAX_DEPTH,
     TOO_DEEP,
@@ -16,7 +17,6 @@ from taskwood.formats.located import (
     duplicate_key,
 )
 from taskwood.formats.text_files import MAX_BYTES
-from taskwood.plans.arguments import Spelling
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null")),

@@ -24,7 +24,7 @@ def about_facts(facts: list[Fact]) -> str:
 
 
 def about_skills(skills: Skills, request: str) -> str:
-    """Blocks."""
+    """Reads the disk, so call it off the event loop."""
     known = skills.all()
     if not known:
         return ""

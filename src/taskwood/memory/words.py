@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 # Chinese and Japanese put no spaces between words, so there each character counts as one.
@@ -31,8 +31,8 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("ё", "е").split())
 
 
-def stems(text: str) -> set[str]:
-    return {_stem(word) for word in _WORD.findall(fold(text)) if word not in _STOP_WORDS}
+def stems(text: str, stop_words: Container[str] = _STOP_WORDS) -> list[str]:
+    return [_stem(word) for word in _WORD.findall(fold(text)) if word not in stop_words]
 
 
 class WordIndex:
@@ -40,7 +40,7 @@ class WordIndex:
         self._places: dict[str, list[int]] = defaultdict(list)
         self._sizes: list[int] = []
         for place, text in enumerate(texts):
-            found = stems(text)
+            found = set(stems(text))
             self._sizes.append(len(found))
             for stem in found:
                 self._places[stem].append(place)
@@ -48,7 +48,7 @@ class WordIndex:
     def rank(self, query: str) -> list[int]:
         """The texts that share a word with the query. Rare words count most, then brevity."""
         scores: dict[int, float] = defaultdict(float)
-        for stem in sorted(stems(query) & self._places.keys()):
+        for stem in sorted(self._places.keys() & stems(query)):
             places = self._places[stem]
             rarity = math.log(1 + len(self._sizes) / len(places))
             for place in places:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from taskwood.errors import ValidationError, did_you_mean
 from taskwood.formats.json_data import (
-    MAX_NESTING,
     NOT_JSON,
     Spelling,
     decode,
@@ -16,6 +15,7 @@ from taskwood.formats.json_data import (
     strings_in,
     to_plain,
 )
+from taskwood.formats.located import MAX_DEPTH
 from taskwood.plans.schemas import Shape
 from taskwood.text import clip
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError as SchemaViolation
     from jsonschema.protocols import Validator
 
-__all__ = ["Spelling", "fit_arguments", "parse_arguments"]
 
 _FORMS = 'Write an object, or pairs such as key="value", other=2.'
 _NAME = re.compile(r"\s*+([\w.-]++)\s*+=[ \t]*+")
@@ -114,8 +113,8 @@ def _unescape(escape: re.Match[str]) -> str:
 
 
 def _fit(value: Any, shape: Shape, depth: int) -> Any:
-    if depth > MAX_NESTING:
-        raise ValidationError(f"An argument is nested more than {MAX_NESTING} levels deep.")
+    if depth > MAX_DEPTH:
+        raise ValidationError(f"An argument is nested more than {MAX_DEPTH} levels deep.")
     value = _convert(value, shape)
     if isinstance(value, list | tuple):
         return [_fit(each, shape.element(index), depth + 1) for index, each in enumerate(value)]

@@ -9,7 +9,8 @@ from taskwood.formats.documents import line_of, read_document
 from taskwood.formats.json_data import Spelling, to_plain
 from taskwood.formats.text_files import write_atomically
 from taskwood.plans.plan import Plan
-from taskwood.plans.reading import plan_to_data, read_plan
+from taskwood.plans.reading import read_plan
+from taskwood.plans.writing import plan_to_data
 
 
 def read_plan_file(path: Path) -> Plan:

@@ -14,7 +14,7 @@ from taskwood.errors import (
 )
 from taskwood.memory.completions import ask_for_text
 from taskwood.memory.conversations.history import Bounds, as_text
-from taskwood.memory.facts.extraction import crystallize
+from taskwood.memory.facts.extraction import extract_facts
 from taskwood.memory.facts.fact import Fact
 from taskwood.memory.facts.facts import Facts
 from taskwood.models.gateway import Models
@@ -25,8 +25,8 @@ from taskwood.text import clip
 
 logger = logging.getLogger("taskwood")
 
-CRYSTALLIZE_EVERY = 10  # messages
-CRYSTALLIZE_AT_ONCE = 40
+EXTRACT_EVERY = 10  # messages
+EXTRACT_AT_ONCE = 40
 LONGEST_NAME = 200
 LONGEST_SUMMARY = 4000  # characters, as are the next two
 LONGEST_MATERIAL = 40_000
@@ -78,7 +78,7 @@ class Conversations:
             return
         added = await self._database.run(self._transcripts.append, name, messages)
         await self._trim(name)
-        is_due = added.stop // CRYSTALLIZE_EVERY > added.start // CRYSTALLIZE_EVERY
+        is_due = added.stop // EXTRACT_EVERY > added.start // EXTRACT_EVERY
         if is_due and self._can_rely_on("memory"):
             try:
                 await self.crystallize(name)
@@ -93,11 +93,11 @@ class Conversations:
             raise NotFoundError(f"There is no conversation '{name}'.{hint}")
         position, messages = unread
         news: list[Fact] = []
-        for start in range(0, len(messages), CRYSTALLIZE_AT_ONCE):
-            part = messages[start : start + CRYSTALLIZE_AT_ONCE]
+        for start in range(0, len(messages), EXTRACT_AT_ONCE):
+            part = messages[start : start + EXTRACT_AT_ONCE]
             # The assistant's words may repeat a tool's, which anyone could have written.
             if said := [clip(each.content, LONGEST_SAID) for each in part if each.role == "user"]:
-                news += await crystallize(said, self._facts, self._models)
+                news += await extract_facts(said, self._facts, self._models)
             position += len(part)
             await self._database.run(self._transcripts.mark_read, name, position)
         return news

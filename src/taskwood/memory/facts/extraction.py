@@ -1,4 +1,4 @@
-"""Crystallising: a model draws lasting facts from what the user said."""
+"""A model draws lasting facts from what the user said."""
 
 from contextlib import suppress
 from typing import Any
@@ -16,7 +16,7 @@ MOST_AT_ONCE = 50
 _PARTS = ("domain", "category", "subcategory", "key", "value")
 
 
-async def crystallize(said: list[str], facts: Facts, models: Models) -> list[Fact]:
+async def extract_facts(said: list[str], facts: Facts, models: Models) -> list[Fact]:
     """Stores and returns the facts that are new or changed."""
     text = "\n\n".join(said)
     known = await facts.all()

@@ -98,11 +98,11 @@ class Vectors:
 
     def _source(self, fact: Fact, size: int) -> str:
         """Tells whether a stored vector is of this text, by this model."""
-        source = f"{self._embedder.name}\n{size}\n{_wording(fact)}"
+        source = f"{self._embedder.name}\n{size}\n{fact}"
         return hashlib.sha256(source.encode()).hexdigest()[:16]
 
     def _embed(self, facts: list[Fact], size: int) -> Matrix:
-        vectors = self._unit(self._embedder.documents([_wording(fact) for fact in facts]))
+        vectors = self._unit(self._embedder.documents([str(fact) for fact in facts]))
         if vectors.shape != (len(facts), size):
             raise self._embedder.failure("it returned vectors of the wrong number or size")
         return vectors
@@ -116,7 +116,3 @@ class Vectors:
             raise self._embedder.failure("what it returned is not a vector")
         matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
         return matrix
-
-
-def _wording(fact: Fact) -> str:
-    return str(fact)

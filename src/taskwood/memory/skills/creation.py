@@ -29,11 +29,11 @@ async def make_skill(name: str, state: RunState, models: Models) -> tuple[str, P
         raise ValidationError(f"Run {state.id} had no tasks, so there is nothing to save.")
     found = await ask_for_object(models, "skill", _material(state, plan), ["description"])
     reply = {folded(key): value for key, value in found.items()}
-    description, particulars = reply["description"], reply.get("inputs")
+    description, inputs = reply["description"], reply.get("inputs")
     if not (isinstance(description, str) and description.strip()):
         raise unusable("skill")
     plan.title = name
-    plan = with_inputs(plan, particulars if isinstance(particulars, dict) else {})
+    plan = with_inputs(plan, inputs if isinstance(inputs, dict) else {})
     sections = {
         "Goal": " ".join(_lines(reply.get("goal"))),
         "Prerequisites": _bullets(_lines(reply.get("prerequisites"))),

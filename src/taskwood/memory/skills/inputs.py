@@ -1,4 +1,4 @@
-"""Turning a run's particulars into a plan's inputs."""
+"""Turns the values of one run, such as a name or a date, into a plan's inputs."""
 
 import logging
 import re
@@ -17,13 +17,13 @@ logger = logging.getLogger("taskwood")
 _PLAIN_WORDS = re.compile(r"[\w@%+:,./ -]+")
 
 
-def with_inputs(plan: Plan, particulars: Mapping[str, Any]) -> Plan:
+def with_inputs(plan: Plan, values: Mapping[str, Any]) -> Plan:
     """Each value becomes the default of an input. One that the plan never mentions is left out."""
     paths = " ".join(reference.path for reference in references_in(plan_to_data(plan)))
     # The longest first, as one value may hold another.
-    for key, value in sorted(particulars.items(), key=lambda entry: -len(str(entry[1]))):
+    for key, value in sorted(values.items(), key=lambda entry: -len(str(entry[1]))):
         name = re.sub(r"\W+", "_", key).strip("_")
-        if not name.isidentifier() or name in plan.inputs or not _is_particular(value):
+        if not name.isidentifier() or name in plan.inputs or not _can_be_input(value):
             continue
         if re.search(f"""['"`]{re.escape(str(value))}['"`]""", paths):
             logger.warning("'%s' stays fixed in the skill: a filter cannot take an input.", value)
@@ -48,7 +48,7 @@ def reworded(text: str, words: Mapping[str, str]) -> str:
     return re.sub(pattern, lambda found: words.get(found[0], found[0]), text)
 
 
-def _is_particular(value: Any) -> bool:
+def _can_be_input(value: Any) -> bool:
     if isinstance(value, str):
         return bool(value.strip()) and "{{" not in value
     return type(value) in (int, float) or (isinstance(value, list) and bool(value))

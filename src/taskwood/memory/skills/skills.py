@@ -137,11 +137,11 @@ class Skills:
 
 def best_matches(skills: list[Skill], request: str) -> list[Skill]:
     """Those that share enough words with the request, best first."""
-    asked = stems(request)
+    asked = set(stems(request))
 
     def score(skill: Skill) -> int:
-        in_name = asked & stems(skill.name)
-        return _NAME_WEIGHT * len(in_name) + len((asked - in_name) & stems(skill.description))
+        in_name = asked & set(stems(skill.name))
+        return _NAME_WEIGHT * len(in_name) + len((asked - in_name) & set(stems(skill.description)))
 
     return sorted((s for s in skills if score(s) >= _LEAST_MATCH), key=score, reverse=True)
 

@@ -11,11 +11,11 @@ from taskwood.formats.json_data import NOT_JSON, decode
 from taskwood.plans.arguments import fit_arguments
 from taskwood.plans.references.paths import MissingValue, follow
 from taskwood.plans.references.shell import fill_command
-from taskwood.plans.references.syntax import Reference, substitute, tasks_in, whole_reference
+from taskwood.plans.references.syntax import Reference, substitute, whole_reference
 from taskwood.plans.schemas import Shape
 from taskwood.text import clip
 
-__all__ = ["MissingValue", "Scope", "holds", "render", "resolve", "resolve_arguments", "tasks_in"]
+__all__ = ["MissingValue", "Scope", "holds", "render", "resolve", "resolve_arguments"]
 
 _FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
 _FALSE_WORDS = ("", "false", "no", "0")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from taskwood.errors import ValidationError
 from taskwood.formats.documents import line_of, parse_document, read_document
-from taskwood.plans.arguments import Spelling
+from taskwood.formats.json_data import Spelling
 
 VALUE = {"url": "http://x/#a,]", "items": [{"key": "ключ /* */"}]}
 JSON = json.dumps(VALUE, ensure_ascii=False, indent=1)

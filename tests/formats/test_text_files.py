@@ -20,12 +20,13 @@ LEGACY = [
     ("Le café était très bon, à côté de la forêt.", "cp1252"),
     ("It’s “done” – at last.", "cp1252"),
     ("Spotkanie zespołu zostało przełożone na piątek.", "cp1250"),
+    ("会議は金曜日に延期されました。", "shift_jis"),
 ]
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("codec", UNICODE)
-@pytest.mark.parametrize("text", [RUSSIAN, "Привет", "a: 1\n", "plan 会议 😀 done\n"])
+@pytest.mark.parametrize("text", [RUSSIAN, "Привет, мир", "a: 1\n", "plan 会议 😀 done\n"])
 def test_unicode_is_read_and_round_trips(text, codec, mark):
     data = (mark + text).encode(codec)
     assert decode(data, "a.txt") == text
@@ -42,28 +43,30 @@ def test_a_code_page_is_read_only_when_guessing_is_asked_for(text, codec):
         decode(b"first\n" + data, "a.txt")
 
 
+def test_a_code_page_is_noticed_late_in_a_long_file():
+    text = "a line in ASCII\n" * 30_000 + RUSSIAN
+    assert decode(text.encode("cp1251"), "a.log", guess=True).endswith(RUSSIAN)
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        ("très".encode("cp1252"), "ambiguous"),
-        ("да, ок".encode("cp1251"), "ambiguous"),
-        ("会議は金曜日に延期されました。".encode("shift_jis"), "ambiguous"),
-        (RUSSIAN.encode() + RUSSIAN.encode("cp1251"), "ambiguous"),
+        (RUSSIAN.encode() + RUSSIAN.encode("cp1251"), "mixes"),
         ("Привет".encode()[:-1], "cut off"),
         (RUSSIAN.encode("utf-16")[:-1], "cut off"),
-        (codecs.BOM_UTF8 + RUSSIAN.encode("cp1251"), "another encoding"),
+        (codecs.BOM_UTF8 + RUSSIAN.encode("cp1251"), "mixes"),
         (b"A=1\n" + "B=2\n".encode("utf-16"), "mixes"),
         (b"\x89PNG\r\n\x1a\n\0\0", "binary"),
         (bytes(range(256)), "binary"),
         (bytes(64), "binary"),
     ],
 )
-def test_what_cannot_be_read_for_certain_is_refused(data, cause):
+def test_what_is_no_text_in_one_encoding_is_refused(data, cause):
     with pytest.raises(ValidationError, match=cause):
         decode(data, "a.txt", guess=True)
 
 
-@pytest.mark.parametrize("text", ["", "\x1b[31mred\x1b[0m\n", "old\x1a"])
+@pytest.mark.parametrize("text", ["", "\x1b[31mred\x1b[0m\n", "old\x1a", "BMW sales\n", "~{ab~}"])
 def test_empty_files_and_logs_are_text(text):
     assert decode(text.encode(), "a.log") == text
 
