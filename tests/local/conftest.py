@@ -15,10 +15,8 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), HubHandler)
         self.files = {}
-        self.ranges = []  # the Range header of each download
-        self.cut_at = None  # no reply goes past this byte of a file
-        self.honours_ranges = True
-        self.garbles = False
+        self.downloads = 0
+        self.cut_at = None  # a download ends at this byte, as if the file did
 
 
 class HubHandler(BaseHTTPRequestHandler):
@@ -34,10 +32,8 @@ class HubHandler(BaseHTTPRequestHandler):
             return self.reply(200, json.dumps(files).encode())
         if (content := self.file()) is None:
             return self.reply(404, b"")
-        hub.ranges.append(wanted := self.headers["Range"])
-        start = int(wanted[6:-1]) if wanted and hub.honours_ranges else 0
-        content = content[::-1] if hub.garbles else content
-        return self.reply(206 if start else 200, content[start : hub.cut_at], len(content) - start)
+        hub.downloads += 1
+        return self.reply(200, content[: hub.cut_at])
 
     def file(self):
         return self.server.files.get(self.path.removeprefix("/acme/tiny/resolve/main/"))

@@ -1,16 +1,11 @@
-import io
 import os
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from filelock import FileLock
-from rich.console import Console
-from rich.live import Live
 
 from taskwood.errors import ConfigurationError
-from taskwood.models.local.progress import progress
 from taskwood.models.local.weights import choose_files, find_weights
 
 CONTENT = bytes(range(256)) * 1000
@@ -91,32 +86,29 @@ def test_every_shard_is_downloaded(hub, fetch):
     assert sorted(path.read_text() for path in first.parent.iterdir()) == SHARDS
 
 
-@pytest.mark.parametrize("honours_ranges", [True, False])
-def test_a_broken_download_goes_on_where_it_stopped(hub, fetch, tmp_path, honours_ranges):
-    hub.cut_at, hub.honours_ranges = 100_000, honours_ranges
+def test_weights_that_an_earlier_version_downloaded_are_used(hub, fetch, tmp_path):
+    folder = tmp_path / "home" / "models" / "acme--tiny"
+    folder.mkdir(parents=True)
+    (folder / "tiny.gguf").write_bytes(b"from before")
+    assert fetch().read_bytes() == b"from before"
+    assert hub.downloads == 0
+
+
+def test_a_download_that_is_cut_short_is_not_kept(hub, fetch, tmp_path):
+    hub.cut_at = 100_000
     with pytest.raises(ConfigurationError, match=r"Could not download acme/tiny.*run the command"):
         fetch()
     assert not list(tmp_path.rglob("*.gguf"))
     hub.cut_at = None
     assert fetch().read_bytes() == CONTENT
-    assert hub.ranges[-1] == "bytes=100000-"
 
 
-def test_a_stopped_download_is_not_joined_to_a_newer_file(hub, fetch, tmp_path):
+def test_a_download_can_be_stopped(hub, fetch, tmp_path):
     closing = threading.Event()
     closing.set()
-    with pytest.raises(ConfigurationError, match="stopped"):
+    with pytest.raises(ConfigurationError, match=r"^The download was stopped"):
         fetch(closing=closing)
-    hub.files["tiny.gguf"] = CONTENT[::-1]
-    assert fetch().read_bytes() == CONTENT[::-1]
-    assert not list(tmp_path.rglob("*.part"))
-
-
-def test_a_damaged_download_is_not_kept(hub, fetch):
-    hub.garbles = True
-    with pytest.raises(ConfigurationError, match="damaged"):
-        fetch()
-    hub.garbles = False
+    assert not list(tmp_path.rglob("*.gguf"))
     assert fetch().read_bytes() == CONTENT
 
 
@@ -124,7 +116,7 @@ def test_many_at_once_download_once(hub, fetch):
     with ThreadPoolExecutor(4) as pool:
         paths = list(pool.map(fetch, ["acme/tiny"] * 4))
     assert {path.read_bytes() for path in paths} == {CONTENT}
-    assert hub.ranges == [None]
+    assert hub.downloads == 1
 
 
 def test_waiting_for_another_download_can_be_stopped(hub, fetch, tmp_path):
@@ -152,24 +144,7 @@ def test_a_home_that_cannot_be_written_is_explained(hub, fetch, tmp_path):
         fetch()
 
 
-def test_progress_is_a_few_plain_lines_without_a_terminal(capsys, monkeypatch):
-    monkeypatch.setenv("TTY_COMPATIBLE", "0")
-    with progress("Downloading m", 50_000_000) as report:
-        for done in range(0, 50_000_001, 500_000):
-            report(done)
-    out, err = capsys.readouterr()
-    assert not out
-    assert err.splitlines() == ["Downloading m: 0% of 50 MB", "Downloading m: 100% of 50 MB"]
-
-
-def test_the_bar_joins_a_live_display(monkeypatch):
-    monkeypatch.setattr(sys, "stderr", screen := io.StringIO())
-    console = Console(file=screen, force_terminal=True, _environ={"TERM": "xterm"})
-    with (
-        Live("the tree", console=console, auto_refresh=False) as live,
-        progress("Downloading m", 50_000_000) as report,
-    ):
-        report(25_000_000)
-        live.refresh()
-        last_frame = screen.getvalue().rpartition("the tree")[2]
-    assert "Downloading m" in last_frame and "25.0/50.0 MB" in last_frame
+def test_a_large_download_shows_its_progress(hub, fetch, capsys):
+    hub.files["tiny.gguf"] = bytes(12_000_000)
+    fetch()
+    assert "Downloading tiny.gguf: 100% of 12 MB" in capsys.readouterr().err

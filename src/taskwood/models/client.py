@@ -1,4 +1,4 @@
-"""The line to one model: it repeats and adapts a request until it is answered or time is up."""
+"""The client of one model: it repeats and adapts a request until it is answered or time is up."""
 
 import asyncio
 import builtins

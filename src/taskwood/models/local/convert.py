@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taskwood.errors import ConfigurationError
-from taskwood.models.local.progress import progress
 
 _Q8 = gguf.GGMLQuantizationType.Q8_0
 
@@ -74,7 +73,7 @@ def _add_tokenizer(writer: Any, config: dict[str, Any], source: Path) -> None:
 def _add_tensors(writer: Any, config: dict[str, Any], path: Path, closing: threading.Event) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    with path.open("rb") as file, progress("Converting to GGUF", path.stat().st_size) as report:
+    with path.open("rb") as file:
         index = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         index.pop("__metadata__", None)
         # The format leaves no gaps between tensors, so in this order we read straight through.
@@ -90,7 +89,6 @@ def _add_tensors(writer: Any, config: dict[str, Any], path: Path, closing: threa
                 writer.add_tensor(new_name, weights)
             else:
                 writer.add_tensor(new_name, gguf.quantize(weights, _Q8), raw_dtype=_Q8)
-            report(file.tell())
 
 
 def _from_bfloat16(data: bytes) -> NDArray[np.float32]:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from taskwood.errors import ConfigurationError
-from taskwood.models.local.progress import say
 
 TRIAL_REPO = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TRIAL_REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
@@ -71,21 +71,22 @@ def _trial_model(folder: Path, closing: threading.Event) -> Path:
     if target.exists():
         return target
     from taskwood.models.local.convert import convert
-    from taskwood.models.local.download import download
+    from taskwood.models.local.hub import download
 
     with _alone(target, closing):
         if not target.exists():
             source = target.with_suffix(".source")
-            say(f"Downloading the trial model, {TRIAL_REPO}. This happens once.")
+            _say(f"Downloading the trial model, {TRIAL_REPO}. This happens once.")
             for name in _TRIAL_FILES:
-                download(TRIAL_REPO, name, TRIAL_REVISION, source / name, closing)
+                download(TRIAL_REPO, name, TRIAL_REVISION, source, closing)
+            _say("Converting it to GGUF.")
             convert(source, target, closing)
             shutil.rmtree(source)
     return target
 
 
 def _hub_model(repo: str, wanted: str | None, folder: Path, closing: threading.Event) -> Path:
-    from taskwood.models.local.download import download, list_files
+    from taskwood.models.local.hub import download, list_files
 
     local = folder / repo.replace("/", "--")
     # The listing is kept so that the same name means the same file later, with no network.
@@ -98,7 +99,7 @@ def _hub_model(repo: str, wanted: str | None, folder: Path, closing: threading.E
             local.mkdir(exist_ok=True)
             listing.write_text("\n".join(files), encoding="utf-8")
             for name in names:
-                download(repo, name, "main", local / name, closing)
+                download(repo, name, "main", local, closing)
     return local / names[0]
 
 
@@ -107,6 +108,10 @@ def _choose_from_listing(listing: Path, repo: str, wanted: str | None) -> list[s
         return choose_files(repo, listing.read_text(encoding="utf-8").splitlines(), wanted)
     except (FileNotFoundError, ConfigurationError):
         return []
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 def _stays_inside(folder: Path, name: str) -> bool:
@@ -127,7 +132,7 @@ def _alone(path: Path, closing: threading.Event) -> Iterator[None]:
             if closing.is_set():
                 raise ConfigurationError("The embedded model was closed while it waited.") from None
             if not announced:
-                say("Waiting for another process that is downloading this model.")
+                _say("Waiting for another process that is downloading this model.")
             announced = True
     try:
         yield
