@@ -2,50 +2,22 @@
 
 import asyncio
 import sys
-from typing import TYPE_CHECKING
 
 from rich.live import Live
 
 from taskwood.agent.outline import note_on
 from taskwood.agent.views import Run
 from taskwood.cli.session import Session
+from taskwood.cli.terminal.board import Board
 from taskwood.cli.terminal.rendering import question_card, task_row, tree
 from taskwood.errors import ConflictError, ValidationError
 from taskwood.formats.json_data import decode
 from taskwood.runs.record import Json
 from taskwood.text import printable
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
 ANSWERS = {"input": "TEXT", "approval": "yes|no", "in_doubt": "done|retry|cancel"}
 FRAME_SECONDS = 0.08
 CLOSING_ROWS = 200
-
-
-class Board:
-    """The record as the events have left it."""
-
-    def __init__(self, run: Run) -> None:
-        self.record: Json = dict(run)
-        self._tasks = {task["id"]: task for task in run["tasks"]}
-
-    def apply(self, event: Json) -> None:
-        if event["type"] == "task":
-            self._tasks[event["task"]["id"]] = event["task"]
-        elif event["type"] == "progress":
-            self.record |= event["progress"]
-        elif "run" in event:
-            self.record = event["run"]
-            self._tasks = {task["id"]: task for task in self.record["tasks"]}
-
-    def drawn(self, height: int) -> "RenderableType":
-        return tree(
-            self.record | {"tasks": list(self._tasks.values())}, height=height, is_live=True
-        )
-
-    def is_open(self, question: Json) -> bool:
-        return question in self.record["questions"]
 
 
 def attend(session: Session, run: Run, *, asks: bool = True, step: bool = False) -> Run:

@@ -3,7 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prompt_toolkit import ANSI, PromptSession
 from prompt_toolkit.application import Application
@@ -13,15 +13,13 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from taskwood.cli.session import Session
+from taskwood.cli.terminal.board import Board
 from taskwood.cli.terminal.rendering import question_card
 from taskwood.errors import ValidationError
 from taskwood.plans.arguments import parse_arguments
 from taskwood.runs.answers import MEANINGS
 from taskwood.runs.record import Json
 from taskwood.text import printable
-
-if TYPE_CHECKING:
-    from taskwood.cli.terminal.live import Board
 
 CHOICES = {
     "input": "your answer",
@@ -38,7 +36,7 @@ class Reply:
 
 
 async def ask_in_place(
-    session: Session, board: "Board", question: Json, problem: str
+    session: Session, board: Board, question: Json, problem: str
 ) -> Reply | None:
     """None if the question is put off with Ctrl-D, or is answered elsewhere meanwhile."""
     console, card = session.err, question_card(question)
