@@ -2,6 +2,9 @@
 
 Tool sessions belong to one loop and outlive any one call. So they live here, and plain calls work
 anywhere, also inside a loop that is already running, as in Jupyter.
+
+anyio's blocking portal does not fit: it also cancels each `await` with which stopped work tidies
+up, and closing it waits for every worker thread, even one that is stuck.
 """
 
 import asyncio

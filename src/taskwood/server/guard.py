@@ -114,6 +114,7 @@ def _name_in(url: str) -> str:
 
 
 def _check_size(size: int) -> None:
+    """Starlette's own limit refuses in plain text, and only once the route has started."""
     if size > BODY_LIMIT:
         raise HTTPException(
             413, "The body is over 5 MB. Put large text in a file of the workspace, and name that."
