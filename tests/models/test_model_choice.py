@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from dataclasses import astuple
 from unittest.mock import Mock
 
 import pytest
@@ -40,7 +41,7 @@ def embedded(monkeypatch, stand_in):
 def test_the_default_goes_by_the_key(settings, embedded, values, name):
     models = Models(settings(**values))
     assert models.name("planner") == name and models.available("planner")
-    assert models.is_trial("planner") == (name == "local")
+    assert set(astuple(models.abilities("planner"))) == {name != "local"}
 
 
 def test_a_roles_own_model_wins(settings):

@@ -11,6 +11,7 @@ from typing import Any
 from taskwood.config.settings import Settings
 from taskwood.errors import ApiError, ConfigurationError
 from taskwood.models import providers
+from taskwood.models.abilities import TRIAL_ABILITIES, Abilities
 from taskwood.models.client import ModelClient
 from taskwood.models.local.server import LocalModel
 from taskwood.models.messages import Message, Options, Reply, ToolSpec
@@ -74,6 +75,10 @@ class Models:
     def name(self, role: str) -> str | None:
         choice = self._by_role.get(role, self._default)
         return choice.name if choice else None
+
+    def abilities(self, role: str) -> Abilities:
+        choice = self._by_role.get(role, self._default)
+        return TRIAL_ABILITIES if choice and choice.is_trial else Abilities()
 
     def is_trial(self, role: str) -> bool:
         choice = self._by_role.get(role, self._default)
