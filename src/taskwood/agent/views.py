@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from taskwood.agent import notebook
-from taskwood.runs.entries import QuestionKind, RunStatus, TaskStatus
+from taskwood.runs.entries import CallState, QuestionKind, RunStatus, TaskStatus
 from taskwood.runs.record import Json
 
 
 class View(Mapping[str, Any]):
-    """A read-only snapshot. Subclasses list its attributes."""
+    """A read-only snapshot. Subclasses list its keys, which the HTTP API describes too."""
 
     _shown: ClassVar[tuple[str, ...]]
 
@@ -91,7 +91,7 @@ class ToolCall(View):
     parameters: str
     result: str
     success: bool
-    state: str
+    state: CallState
     started_at: str
     ended_at: str | None
 

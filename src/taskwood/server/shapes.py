@@ -1,12 +1,14 @@
-"""The replies, as the OpenAPI document describes them. `runs.record` is what makes them."""
+"""The replies, as the OpenAPI document describes them. A record's keys are in `agent.views`."""
 
+from inspect import get_annotations
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, create_model
 from pydantic.alias_generators import to_camel
 
+from taskwood.agent import views
 from taskwood.config.settings import Policy
-from taskwood.runs.entries import CallState, QuestionKind, RunStatus, TaskStatus
+from taskwood.runs.entries import RunStatus
 
 
 class Shape(BaseModel):
@@ -21,53 +23,6 @@ class Failure(Shape):
 class Accepted(Shape):
     run_id: str
     status: RunStatus
-
-
-class Question(Shape):
-    id: str
-    kind: QuestionKind
-    task_id: str
-    text: str
-    tool: str | None
-    args: dict[str, Any] | None
-
-
-class Task(Shape):
-    id: str
-    parent: str
-    title: str
-    description: str
-    when: Any
-    for_each: Any
-    template: list[dict[str, Any]]
-    tool: str | None
-    args: dict[str, Any] | None
-    priority: int
-    depends_on: list[str]
-    status: TaskStatus
-    skipped: bool
-    result: str | None
-    error: str | None
-    user_question: str | None
-    research_query: str | None
-    workflow_steps: list[str]
-    metadata: dict[str, Any]
-    created_at: str
-    started_at: str | None
-    completed_at: str | None
-
-
-class ToolCall(Shape):
-    id: str
-    iteration: int
-    task_id: str
-    tool_name: str
-    parameters: str
-    result: str
-    success: bool
-    state: CallState
-    started_at: str
-    ended_at: str | None
 
 
 class Metrics(Shape):
@@ -90,34 +45,22 @@ class Totals(Metrics):
     skills_created: int
 
 
-class RunSummary(Shape):
-    run_id: str
-    request: str
-    title: str
-    status: RunStatus
-    success: bool
-    error: str | None
-    created_at: str
-    questions: list[Question]
-    iterations: int
-    metrics: Metrics
+def _shape_of(view: type[views.View], base: type[Shape] = Shape, **more: Any) -> Any:
+    """`more` has the keys that the view gives as properties, or with a looser type."""
+    return create_model(view.__name__, __base__=base, **get_annotations(view) | more)
 
 
-class Run(RunSummary):
-    final_answer: str | None
-    suggest_skill: bool
-    tasks: list[Task]
-    tool_calls: list[ToolCall]
+Question: Any = _shape_of(views.Question)
+Task: Any = _shape_of(views.Task)
+ToolCall: Any = _shape_of(views.ToolCall)
+RunSummary: Any = _shape_of(views.RunSummary, run_id=str, questions=list[Question], metrics=Metrics)
+Run: Any = _shape_of(views.Run, RunSummary, tasks=list[Task], tool_calls=list[ToolCall])
+OpenQuestion: Any = create_model("OpenQuestion", __base__=Question, run_id=str, run_title=str)
 
 
 class Runs(Shape):
     runs: list[RunSummary]
     next_offset: int | None
-
-
-class OpenQuestion(Question):
-    run_id: str
-    run_title: str
 
 
 class Questions(Shape):
