@@ -25,7 +25,7 @@ from taskwood.memory.facts.embeddings import choose_embedder
 from taskwood.memory.facts.fact import Fact
 from taskwood.memory.facts.facts import Facts
 from taskwood.memory.facts.storage import FactStorage
-from taskwood.store.database import open_database
+from taskwood.store.opening import open_database
 
 DATA = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text("utf-8"))
 FACTS = [Fact.at(row[0], row[1], None, row[2], row[3]) for row in DATA["facts"]]

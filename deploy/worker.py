@@ -15,8 +15,9 @@ from pathlib import Path
 
 from taskwood.config.loading import load_settings
 from taskwood.errors import ConfigurationError, TaskwoodError
-from taskwood.store.database import Database, open_database
+from taskwood.store.database import Database
 from taskwood.store.locks import holding
+from taskwood.store.opening import open_database
 
 DEFAULTS = {
     "HOST": "127.0.0.1",

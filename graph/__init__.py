@@ -1,12 +1,16 @@
-"""The two graphs, and the scheduler between them.
+"""The state machine: two graphs, and the scheduler between them.
 
 run:   intake -> planner -> scheduler <-> human;  scheduler -> finish
 task:  router -> direct | executor | planner | aggregator;  executor <-> act -> reflection;  human
 
-Read `run_graph`, `scheduler`, `agenda` and `task_graph`, in that order.
+Read `run_graph`, `scheduler` and `task_graph`, in that order. The nodes are in `taskwood.nodes`.
 """
 
-from taskwood.graph.one_task import task
-from taskwood.graph.run_graph import graph
+from taskwood.engine.services import hosted_services
+from taskwood.graph.run_graph import build_graph
+from taskwood.nodes.run import one_task
+
+graph = build_graph(hosted_services)
+task = build_graph(hosted_services, one_task.FRONT)
 
 __all__ = ["graph", "task"]

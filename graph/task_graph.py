@@ -1,8 +1,12 @@
-"""How one task is done. The scheduler invokes this graph once for each task and attempt."""
+"""How one task is done. The scheduler invokes this graph once for each step of a task.
+
+A node says in the state where the task goes `next`; the edges here say where it may.
+Stored runs name these nodes: never rename one.
+"""
 
 from langgraph.graph import END, START, StateGraph
 
-from taskwood.engine.context import Job, TaskState
+from taskwood.engine.context import TaskContext
 from taskwood.nodes.act import act
 from taskwood.nodes.aggregator import aggregator
 from taskwood.nodes.direct import direct
@@ -11,17 +15,31 @@ from taskwood.nodes.human import human
 from taskwood.nodes.planner import planner
 from taskwood.nodes.reflection import reflection
 from taskwood.nodes.router import router
+from taskwood.nodes.state import TaskState
+
+
+async def _chosen(state: TaskState) -> str:
+    return state["next"]
+
 
 task_graph = (
-    StateGraph(TaskState, context_schema=Job)
+    StateGraph(TaskState, context_schema=TaskContext)
+    .add_node(router)
+    .add_node(aggregator)
+    .add_node(planner)
+    .add_node(direct)
+    .add_node(executor)
+    .add_node(act)
+    .add_node(reflection)
+    .add_node(human)
     .add_edge(START, "router")
-    .add_node(router, destinations=("aggregator", "planner", "direct", "executor"))
-    .add_node(aggregator, destinations=(END,))
-    .add_node(planner, destinations=(END,))
-    .add_node(direct, destinations=("human", END))
-    .add_node(executor, destinations=("act", "human", "executor", END))
-    .add_node(act, destinations=("executor", "reflection", "human", END))
-    .add_node(reflection, destinations=("executor",))
-    .add_node(human, destinations=("executor", "act", "direct"))
+    .add_conditional_edges("router", _chosen, ["aggregator", "planner", "direct", "executor"])
+    .add_edge("aggregator", END)
+    .add_edge("planner", END)
+    .add_conditional_edges("direct", _chosen, ["human", END])
+    .add_conditional_edges("executor", _chosen, ["act", "human", "executor", END])
+    .add_conditional_edges("act", _chosen, ["executor", "reflection", "human", END])
+    .add_edge("reflection", "executor")
+    .add_conditional_edges("human", _chosen, ["executor", "act", "direct"])
     .compile(name="one task")
 )

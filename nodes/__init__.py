@@ -1,1 +1,1 @@
-"""The nodes of the task graph, one to a file."""
+"""The nodes of the task graph, one to a file. Those of the run graph are in `run`."""

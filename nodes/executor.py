@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from langgraph.runtime import Runtime
-from langgraph.types import Command
 
-from taskwood.engine.context import Job, Step, TaskState, end_with
+from taskwood.engine.context import TaskContext
 from taskwood.models.messages import Message
+from taskwood.nodes.state import TaskState, end_with
 from taskwood.prompts.endings import read_claim
 from taskwood.prompts.executor_tools import tools_for
 from taskwood.prompts.sections import PROMPTS, situation
@@ -19,41 +19,43 @@ CUT_OFF = "Your reply was cut off, so nothing in it was done. Try again, more br
 EMPTY = "Your reply held no call, no result and no question. Go on with the task."
 
 
-async def executor(state: TaskState, runtime: Runtime[Job]) -> Step:
-    job, transcript = runtime.context, state.get("transcript", [])
-    limit = job.services.settings.max_iterations
+async def executor(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
+    context, transcript = runtime.context, state.get("transcript", [])
+    limit = context.settings.max_iterations
     questions = sum("answers" in entry for entry in transcript)  # these turns are not counted
     if len(turns(transcript)) - questions >= limit:
-        return _give_up(job, f"No result after {limit} turns (TASKWOOD_MAX_ITERATIONS).")
+        return _give_up(context, f"No result after {limit} turns (TASKWOOD_MAX_ITERATIONS).")
 
-    messages = opening(job) + messages_of(job, transcript)
-    reply = await job.ask_model("executor", messages, tools_for(job, transcript, messages))
+    messages = opening(context) + messages_of(context, transcript)
+    reply = await context.ask_model("executor", messages, tools_for(context, transcript, messages))
     transcript = [*transcript, said(reply)]
     if reply.cut_off:
-        return Command(update={"transcript": [*transcript, told(CUT_OFF)]}, goto="executor")
+        return {"transcript": [*transcript, told(CUT_OFF)], "next": "executor"}
     if reply.calls:
         if _is_looping(transcript):
-            return _give_up(job, f"The model kept repeating a call of {reply.calls[0].name}.")
-        return Command(update={"transcript": transcript}, goto="act")
+            return _give_up(context, f"The model kept repeating a call of {reply.calls[0].name}.")
+        return {"transcript": transcript, "next": "act"}
 
     claim = read_claim(reply.text)
     if claim is None:
-        return Command(update={"transcript": [*transcript, told(EMPTY)]}, goto="executor")
+        return {"transcript": [*transcript, told(EMPTY)], "next": "executor"}
     if claim.status == "needUserInput":
-        return Command(update={"transcript": transcript, "asking": claim.result}, goto="human")
-    return end_with(_with_the_tools_own_result(job, judge(claim, job.journal.calls_of(job.task))))
+        return {"transcript": transcript, "asking": claim.result, "next": "human"}
+    return end_with(
+        _with_the_tools_own_result(context, judge(claim, context.run.calls_of(context.task)))
+    )
 
 
-def opening(job: Job) -> list[Message]:
-    return [Message("system", PROMPTS["executor"]), Message("user", situation(job))]
+def opening(context: TaskContext) -> list[Message]:
+    return [Message("system", PROMPTS["executor"]), Message("user", situation(context))]
 
 
-def _with_the_tools_own_result(job: Job, outcome: Outcome) -> Outcome:
+def _with_the_tools_own_result(context: TaskContext, outcome: Outcome) -> Outcome:
     """Steps that refer to a repaired step expect its tool's result, not the model's words."""
-    item = job.task.item
+    item = context.task.item
     if outcome.status != "completed" or not item.tool or item.for_each is not None:
         return outcome
-    calls = job.journal.calls_of(job.task)
+    calls = context.run.calls_of(context.task)
     worked = [call for call in calls if call.worked and call.tool == calls[0].tool]
     return replace(outcome, call=worked[-1].id) if worked else outcome
 
@@ -66,8 +68,8 @@ def _is_looping(transcript: list[Entry]) -> bool:
     return len(recent) == SAME_TURNS and all(calls == recent[0] for calls in recent)
 
 
-def _give_up(job: Job, reason: str) -> Step:
-    calls = job.journal.calls_of(job.task)
+def _give_up(context: TaskContext, reason: str) -> TaskState:
+    calls = context.run.calls_of(context.task)
     if culprit := unmended_failure(calls):
         failure = failure_of(culprit, calls)
         return end_with(replace(failure, error=f"{reason} {failure.error}"))

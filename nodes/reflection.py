@@ -1,17 +1,16 @@
 """After a tool error, a second look: what went wrong, and what to try."""
 
 from langgraph.runtime import Runtime
-from langgraph.types import Command
 
-from taskwood.engine.context import Job, Step, TaskState
+from taskwood.engine.context import TaskContext
 from taskwood.errors import ApiError, BudgetError, ConfigurationError, TimeoutError
 from taskwood.models.messages import Message, Options
 from taskwood.nodes.executor import opening
+from taskwood.nodes.state import TaskState
 from taskwood.prompts.sections import PROMPTS, as_data, sections
 from taskwood.prompts.transcript import made_in, messages_of, told
 from taskwood.runs.entries import Call
 from taskwood.runs.evidence import describe_call
-from taskwood.store.lessons import add_lesson, recent_lessons
 from taskwood.text import as_json, clip
 
 OPTIONS = Options(temperature=0.3, max_tokens=500)
@@ -19,16 +18,15 @@ MESSAGES_READ = 5
 MESSAGE_LIMIT = 2_000
 
 
-async def reflection(state: TaskState, runtime: Runtime[Job]) -> Step:
-    job, transcript = runtime.context, state["transcript"]
-    database = job.services.database
-    failed = next(call for call in made_in(job, transcript[-1]) if call.state == "failed")
-    lessons = await database.run(recent_lessons, database, failed.tool)
-    recent = [*opening(job)[1:], *messages_of(job, transcript)][-MESSAGES_READ:]
-    thought = await _reflect(job, recent, failed)
+async def reflection(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
+    context, transcript = runtime.context, state["transcript"]
+    failed = next(call for call in made_in(context, transcript[-1]) if call.state == "failed")
+    lessons = await context.lessons.recent(failed.tool)
+    recent = [*opening(context)[1:], *messages_of(context, transcript)][-MESSAGES_READ:]
+    thought = await _reflect(context, recent, failed)
     if thought:
-        job.journal.progress.reflections += 1
-        await database.run(add_lesson, database, failed.tool, thought)
+        context.run.progress.reflections += 1
+        await context.lessons.add(failed.tool, thought)
     # A lesson is a model's reading of tool output, so it is marked as data like that output.
     earlier = "\n".join(f"- {lesson}" for lesson in lessons if lesson != thought)
     hint = sections(
@@ -38,21 +36,19 @@ async def reflection(state: TaskState, runtime: Runtime[Job]) -> Step:
             earlier and as_data("lessons", earlier),
         ),
     )
-    return Command(
-        update={"transcript": [*transcript, told(hint)]} if hint else {}, goto="executor"
-    )
+    return {"transcript": [*transcript, told(hint)]} if hint else {}
 
 
-async def _reflect(job: Job, recent: list[Message], failed: Call) -> str:
+async def _reflect(context: TaskContext, recent: list[Message], failed: Call) -> str:
     request = sections(
         ("The last messages", as_data("messages", "\n\n".join(map(_shown, recent)), 12_000)),
         (f"The error of {describe_call(failed)}", as_data("error", failed.result, MESSAGE_LIMIT)),
     )
     messages = [Message("system", PROMPTS["reflection"]), Message("user", request)]
     try:
-        return (await job.ask_model("reflection", messages, options=OPTIONS)).text.strip()
+        return (await context.ask_model("reflection", messages, options=OPTIONS)).text.strip()
     except (ApiError, TimeoutError, BudgetError, ConfigurationError) as error:
-        job.log("reflection failed", error=str(error))
+        context.log("reflection failed", error=str(error))
         return ""
 
 

@@ -1,42 +1,42 @@
-"""Picks the way by which a task is done."""
+"""Picks the route by which a task is done."""
 
 from typing import Literal
 
 from langgraph.runtime import Runtime
-from langgraph.types import Command
 
-from taskwood.engine.context import Job, Step, TaskState
+from taskwood.engine.context import TaskContext
+from taskwood.nodes.state import TaskState
 
-Way = Literal["aggregator", "planner", "direct", "executor"]
+Route = Literal["aggregator", "planner", "direct", "executor"]
 
 MAX_DEPTH = 4
 MAX_MODEL_MADE_TASKS = 200
 
 
-async def router(state: TaskState, runtime: Runtime[Job]) -> Step:
-    return Command(goto=way_of(runtime.context))
+async def router(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
+    return {"next": route_of(runtime.context)}
 
 
-def way_of(job: Job) -> Way:
-    task = job.task
-    if job.journal.is_parent(task):
+def route_of(context: TaskContext) -> Route:
+    task = context.task
+    if context.run.is_parent(task):
         return "aggregator"
     if task.recovery:
         return "planner" if task.recovery == "replan" else "executor"
-    if task.item.expand and has_room_to_plan(job):
+    if task.item.expand and has_room_to_plan(context):
         return "planner"
     return "direct" if task.item.tool else "executor"
 
 
-def has_room_to_plan(job: Job) -> bool:
-    return depth_of(job) < MAX_DEPTH and job.journal.model_made < MAX_MODEL_MADE_TASKS
+def has_room_to_plan(context: TaskContext) -> bool:
+    return depth_of(context) < MAX_DEPTH and context.run.model_made < MAX_MODEL_MADE_TASKS
 
 
-def depth_of(job: Job) -> int:
+def depth_of(context: TaskContext) -> int:
     """Levels of a person's own plan, and of a for_each, do not count."""
-    tasks = job.journal.tasks
+    tasks = context.run.tasks
     return sum(
         task.by_model and tasks[task.item.parent].item.for_each is None
-        for task in job.journal.lineage(job.task)
+        for task in context.run.lineage(context.task)
         if task.item.parent is not None
     )

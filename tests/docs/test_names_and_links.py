@@ -15,6 +15,13 @@ pytestmark = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 CLI = get_command(app)
+# A folder, a file in a folder, or a Python file.
+PATH = r"(?<![\w./:~$@*}-])(?:(?:[\w.-]+/)+(?:[\w-]+\.\w+)?|\w+\.py)(?![\w/*-])"
+# Paths that the pages name in the reader's own folders, or in another project.
+NOT_OURS = {
+    *("auth.py", "tools.py", "worker.py", "copies/", "copies/LICENSE.txt", "sent/"),
+    *("logs/NAME.log", "onnx/model.onnx", "skills/", "trust/"),
+}
 
 
 def code_lines(page):
@@ -48,10 +55,9 @@ def test_the_readme_leads_to_it(page):
 
 
 def test_files_of_the_repository_exist(page):
-    folders = "|".join(path.name for path in REPOSITORY.iterdir() if path.is_dir())
-    for line in code_lines(page):
-        for name in re.findall(rf"(?<![\w./-])(?:{folders})/[\w./-]*\w", line):
-            assert (REPOSITORY / name).exists()
+    roots = (REPOSITORY, REPOSITORY / "src/taskwood", REPOSITORY / "examples" / page.stem)
+    named = set(re.findall(PATH, "\n".join(code_lines(page)))) - NOT_OURS
+    assert {name for name in named if not any((root / name).exists() for root in roots)} == set()
 
 
 def test_commands_exist_and_take_their_flags(page):

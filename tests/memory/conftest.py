@@ -6,7 +6,7 @@ from taskwood import Agent
 from taskwood.config.settings import Settings
 from taskwood.memory.memory import Memory
 from taskwood.models.gateway import Models
-from taskwood.store.database import open_database
+from taskwood.store.opening import open_database
 
 
 @pytest.fixture

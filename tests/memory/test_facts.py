@@ -200,7 +200,7 @@ import asyncio, sys
 from taskwood.config.settings import Settings
 from taskwood.memory.memory import Memory
 from taskwood.models.gateway import Models
-from taskwood.store.database import open_database
+from taskwood.store.opening import open_database
 settings = Settings(home="home", workspace=".", embeddings="local")
 memory = Memory(settings, open_database(settings), Models(settings))
 assert asyncio.run(memory.briefing("Who is my manager?")) == ""

@@ -11,11 +11,11 @@ from taskwood.errors import ApiError, NotFoundError
 from taskwood.memory.conversations.history import Bounds
 from taskwood.memory.facts.fact import Fact
 from taskwood.plans.plan import ROOT, Item
-from taskwood.runs.entries import Brief, Outcome, Progress, Question, Task
+from taskwood.runs.entries import Outcome, Progress, Question, RunSpec, Task
 from taskwood.runs.state import RunState
 from taskwood.store import migrations, rows
 from taskwood.store.conversations import Transcripts, Utterance
-from taskwood.store.database import open_database
+from taskwood.store.opening import open_database
 from taskwood.store.runs import Runs
 
 pytestmark = pytest.mark.anyio
@@ -35,7 +35,7 @@ async def recent(memory):
 
 
 def run_of(id, request, status, answer=None):
-    state = RunState(Progress(id, status=status), Brief(request, "work", conversation="c"))
+    state = RunState(Progress(id, status=status), RunSpec(request, "work", conversation="c"))
     outcome = answer and Outcome(status, result=answer)
     root = Item(ROOT, request, parent=None)
     state.put(Task(root, request, status=status if answer else "pending", outcome=outcome))
@@ -161,7 +161,7 @@ async def test_a_store_of_format_1_opens_whole(memory, settings):
             " VALUES ('old', '2026', 'work', 'request', 'completed', ?)",
             (rows.dump(state.progress),),
         )
-        connection.execute("INSERT INTO briefs VALUES ('old', ?)", (rows.dump(state.brief),))
+        connection.execute("INSERT INTO briefs VALUES ('old', ?)", (rows.dump(state.spec),))
         connection.execute(
             "INSERT INTO tasks VALUES ('old', 'root', 0, 0, ?)", (rows.dump(state.root),)
         )
@@ -169,5 +169,5 @@ async def test_a_store_of_format_1_opens_whole(memory, settings):
     await memory.facts.put([Fact.at("a", "b", None, "c", "d")])
     with closing(open_database(settings)) as database:
         old = Runs(database).read("old")
-    assert (old.brief, old.root, old.progress) == (state.brief, state.root, state.progress)
+    assert (old.spec, old.root, old.progress) == (state.spec, state.root, state.progress)
     assert await recent(memory) == ["ask-0", "reply-0"] and len(await memory.facts.all()) == 1

@@ -5,7 +5,7 @@ import pytest
 from support.desk import Desk
 from support.postgres import Postgres
 from support.rig import new_database
-from taskwood.store.database import open_postgres
+from taskwood.store.opening import open_postgres
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ import pytest
 
 from support.rig import free_port
 from taskwood import Agent, ConfigurationError, StoreError
-from taskwood.store.database import open_postgres
+from taskwood.store.opening import open_postgres
 
 
 def refusal(url, kind):

@@ -2,12 +2,11 @@
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from support.rig import ask, done, plan, step, task
 from taskwood import Agent, graph
-from taskwood.engine.driver import services_of
+from taskwood.engine.services import hosted_services
 
 pytestmark = pytest.mark.anyio
 
@@ -31,7 +30,7 @@ async def hosted(own_home, stand_in, monkeypatch):
     monkeypatch.setenv("TASKWOOD_EMBEDDINGS", "none")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{stand_in.url}/v1")
     yield
-    services = await services_of(Runtime())
+    services = await hosted_services()
     await services.close()
     services.database.close()
 

@@ -48,7 +48,7 @@ def memory_tools(memory: Memory, runs: Runs) -> list[Tool]:
 
 
 def _previous_run(runs: Runs, run_id: str) -> RunState:
-    workspace = runs.read(run_id).brief.workspace
+    workspace = runs.read(run_id).spec.workspace
     sources = ("request", "plan", "skill")
     for id in runs.ids(Selection(workspace, statuses=["completed"], sources=sources, limit=2)):
         if id != run_id:

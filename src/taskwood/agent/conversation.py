@@ -8,7 +8,6 @@ from typing import Any, Literal, TypedDict, TypeVar, Unpack
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.loop import Loop
-from taskwood.config.secrets import Secrets
 from taskwood.errors import ValidationError, did_you_mean
 from taskwood.memory.conversations.chat import Chat
 from taskwood.memory.conversations.conversations import check_name
@@ -62,7 +61,7 @@ class Conversation:
         self._loop = loop
         self._dispatcher = dispatcher
         services = dispatcher.services
-        self._secrets = Secrets(services.settings.secrets())
+        self._redact = services.redact
         self._stored = services.memory.conversations
         self._chat = Chat(services.memory, services.models, name)
         self._defaults: dict[str, Any] = {}
@@ -149,7 +148,7 @@ class Conversation:
     def _text(self, text: Any) -> str:
         if not (isinstance(text, str) and text.strip()):
             raise ValidationError(f"A message is text that is not empty, not {text!r}.")
-        return self._secrets.redact(encodable(text))
+        return self._redact(encodable(text))
 
     def _options(self, overrides: Any) -> tuple[str | None, Options]:
         _refuse_unknown(overrides, Overrides.__annotations__)
@@ -161,7 +160,7 @@ class Conversation:
             if value is not None and not fits(value):
                 raise ValidationError(f"{name} must be {wanted}, not {value!r}.")
         prompt = given.pop("system_prompt", None)
-        return prompt and self._secrets.redact(prompt), Options(**given)
+        return prompt and self._redact(prompt), Options(**given)
 
 
 _KINDS: dict[str, tuple[str, Any]] = {

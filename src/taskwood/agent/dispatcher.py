@@ -8,7 +8,7 @@ import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import fields
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from taskwood.agent.views import Run
@@ -20,6 +20,7 @@ from taskwood.errors import (
     ValidationError,
     did_you_mean,
 )
+from taskwood.runs import transitions
 from taskwood.runs.entries import PASSING_TROUBLE
 from taskwood.runs.record import Json, run_record
 from taskwood.runs.state import RunState
@@ -28,7 +29,8 @@ from taskwood.store.journal import Journal, busy
 from taskwood.store.runs import Selection
 
 if TYPE_CHECKING:
-    from taskwood.engine.driver import Reach
+    from taskwood.engine.driver import Mode
+    from taskwood.graph.run_graph import RunGraph
 
 logger = logging.getLogger("taskwood")
 
@@ -42,26 +44,36 @@ class Dispatcher:
         self._runs, self._database = services.runs, services.database
         self._slots = asyncio.Semaphore(services.settings.max_active_runs)
         self._drives: dict[str, asyncio.Task[None]] = {}
-        self._again: dict[str, Reach] = {}  # asked for during a drive, which may have missed it
+        self._again: dict[str, Mode] = {}  # asked for during a drive, which may have missed it
         self._is_closing = False
         self._failures: dict[str, Exception] = {}  # of drives, until someone waits for them
 
-    async def run(self, reach: "Reach", wait: bool, **asked: Any) -> Run:
-        from taskwood.engine.submissions import Order, open_run
+    @cached_property
+    def _graph(self) -> "RunGraph":
+        from taskwood.graph.run_graph import build_graph
+        from taskwood.nodes.run import stored
 
-        for name in asked.keys() - (known := [field.name for field in fields(Order)]):
+        graph = build_graph(lambda: asyncio.sleep(0, self.services), stored.FRONT)
+        return graph.copy({"checkpointer": False})  # not that of a graph around the caller
+
+    async def run(self, mode: "Mode", wait: bool, **asked: Any) -> Run:
+        from taskwood.engine.submissions import Submission, open_run
+
+        for name in asked.keys() - (known := [field.name for field in fields(Submission)]):
             raise ValidationError(f"There is no argument `{name}`.{did_you_mean(name, known)}")
-        order = Order(**{name: value for name, value in asked.items() if value is not None})
-        _check_yes(order.yes)
-        state = await self._read(await open_run(self.services, order))
-        is_planned = reach == "plan" and state.is_parent(state.root)
+        submission = Submission(
+            **{name: value for name, value in asked.items() if value is not None}
+        )
+        _check_yes(submission.yes)
+        state = await self.read(await open_run(self.services, submission))
+        is_planned = mode == "plan" and state.is_parent(state.root)
         if state.progress.ended or is_planned:
             return Run(run_record(state))
-        return await self._go_on(state, reach, yes=order.yes, wait=wait)
+        return await self._go_on(state, mode, yes=submission.yes, wait=wait)
 
     async def execute(self, run_id: str | None, step: bool, yes: bool, wait: bool) -> Run:
         _check_yes(yes)
-        state = await self._read(run_id)
+        state = await self.read(run_id)
         is_cut_short = any(task.ended_by in PASSING_TROUBLE for task in state.tasks.values())
         if is_cut_short and state.progress.status in ("pending", "waiting", "failed"):
             await self._reopen(state.id, failures_too=False)
@@ -70,7 +82,7 @@ class Dispatcher:
         return await self._go_on(state, "step" if step else "all", yes=yes, wait=wait)
 
     async def retry(self, run_id: str | None, wait: bool) -> Run:
-        state = await self._read(run_id)
+        state = await self.read(run_id)
         if not await self._reopen(state.id, failures_too=True):
             logger.warning("Run %s has nothing to retry: no task of it has failed.", state.id)
             return await self.status(state.id)
@@ -87,7 +99,7 @@ class Dispatcher:
     ) -> Run:
         from taskwood.engine.answers import store_answer
 
-        state = await self._read(run_id)
+        state = await self.read(run_id)
         if self.owner is None:  # a service may hand the answer to whichever process has the run
             self._refuse_if_held_elsewhere(state)
         if not await store_answer(
@@ -97,20 +109,20 @@ class Dispatcher:
         return await self._move(state.id, "step" if step else "all", wait=wait, patient=True)
 
     async def cancel(self, run_id: str | None) -> Run:
-        state = await self._read(run_id)
+        state = await self.read(run_id)
         await self._database.run(self._runs.request_cancel, state.id)
-        from taskwood.engine.driver import Drive
+        from taskwood.engine.driver import Driver
 
         # Its driver sees the request within a moment. If it has none, this is the driver.
         async with Journal.hold(self._database, state.id, patience=CANCEL_PATIENCE_SECONDS) as held:
-            await Drive(self.services, held).attend(lambda: asyncio.sleep(0))
+            await Driver(self.services, held).attend(lambda: asyncio.sleep(0))
             if queued := self._drives.get(state.id):
                 queued.cancel()
                 await asyncio.wait([queued])
         return await self.status(state.id)
 
     async def status(self, run_id: str | None) -> Run:
-        return Run(run_record(await self._read(run_id)))
+        return Run(run_record(await self.read(run_id)))
 
     async def watch(self, run_id: str | None, wait_for_start: bool) -> AsyncGenerator[Json, None]:
         found = await self._named(run_id)
@@ -141,36 +153,32 @@ class Dispatcher:
         await asyncio.gather(*drives, return_exceptions=True)
         await self.services.close()
 
-    async def _go_on(self, state: RunState, reach: "Reach", *, yes: bool, wait: bool) -> Run:
+    async def _go_on(self, state: RunState, mode: "Mode", *, yes: bool, wait: bool) -> Run:
         self._refuse_if_held_elsewhere(state)
         if yes and not state.progress.yes:
-            from taskwood.engine.answers import approve_in_advance
-
             async with self._holding(state.id) as journal:
-                approve_in_advance(journal)
-        owner = self.owner if reach == "all" else None
+                transitions.approve_in_advance(journal)
+        owner = self.owner if mode == "all" else None
         await self._database.run(self._runs.assign, state.id, owner)
-        return await self._move(state.id, reach, wait=wait)
+        return await self._move(state.id, mode, wait=wait)
 
     async def _reopen(self, run_id: str, *, failures_too: bool) -> bool:
-        from taskwood.runs.transitions import reopen
-
         async with self._holding(run_id) as journal:
-            return reopen(journal, failures_too=failures_too)
+            return transitions.reopen(journal, failures_too=failures_too)
 
     @asynccontextmanager
     async def _holding(self, run_id: str) -> AsyncIterator[Journal]:
         """For a change to a run that is at rest."""
         if drive := self._drives.get(run_id):
-            if (await self._read(run_id)).progress.status in ("pending", "in_progress"):
+            if (await self.read(run_id)).progress.status in ("pending", "in_progress"):
                 raise BusyError(f"Run {run_id} is in progress. Wait until it rests, or cancel it.")
             await asyncio.wait([drive])  # it is only tidying up
         async with Journal.hold(self._database, run_id) as journal:
             yield journal
 
-    async def _move(self, run_id: str, reach: "Reach", *, wait: bool, patient: bool = False) -> Run:
+    async def _move(self, run_id: str, mode: "Mode", *, wait: bool, patient: bool = False) -> Run:
         is_own = run_id not in self._drives
-        drive = self._start(run_id, reach, patient=patient)
+        drive = self._start(run_id, mode, patient=patient)
         if wait:
             try:
                 await asyncio.wait([drive])
@@ -185,13 +193,13 @@ class Dispatcher:
                 raise self._failures.pop(run_id)
         return await self.status(run_id)
 
-    def _start(self, run_id: str, reach: "Reach", *, patient: bool) -> asyncio.Task[None]:
+    def _start(self, run_id: str, mode: "Mode", *, patient: bool) -> asyncio.Task[None]:
         if run_id not in self._drives:
             self._failures.pop(run_id, None)
-            self._drives[run_id] = asyncio.create_task(self._drive(run_id, reach, patient))
+            self._drives[run_id] = asyncio.create_task(self._drive(run_id, mode, patient))
             self._drives[run_id].add_done_callback(partial(self._forget, run_id))
-        elif reach != "plan":
-            self._again[run_id] = reach
+        elif mode != "plan":
+            self._again[run_id] = mode
         return self._drives[run_id]
 
     def _forget(self, run_id: str, drive: object) -> None:
@@ -200,12 +208,12 @@ class Dispatcher:
             del self._drives[run_id]
             self._again.pop(run_id, None)
 
-    async def _drive(self, run_id: str, reach: "Reach", patient: bool) -> None:
+    async def _drive(self, run_id: str, mode: "Mode", patient: bool) -> None:
         try:
             while True:
-                reach = self._again.pop(run_id, reach)
+                mode = self._again.pop(run_id, mode)
                 try:
-                    await self._drive_once(run_id, reach)
+                    await self._drive_once(run_id, mode)
                 except BusyError:
                     if not patient:
                         raise
@@ -221,20 +229,22 @@ class Dispatcher:
         finally:
             self._forget(run_id, asyncio.current_task())
 
-    async def _drive_once(self, run_id: str, reach: "Reach") -> None:
-        from taskwood.engine.driver import Drive
-        from taskwood.graph.run_graph import drive_run
+    async def _drive_once(self, run_id: str, mode: "Mode") -> None:
 
-        async with self._slots, Journal.hold(self._database, run_id) as journal:
-            can_move = journal.progress.status != "waiting" or journal.cancel_requested
-            if can_move and not journal.progress.ended:
-                await drive_run(Drive(self.services, journal, reach))
+        from taskwood.engine.driver import hold
+
+        async with self._slots, hold(self.services, run_id, mode) as driver:
+            run = driver.run
+            if (
+                run.progress.status != "waiting" or run.cancel_requested
+            ) and not run.progress.ended:
+                await self._graph.ainvoke({"run_id": run_id})
 
     def _refuse_if_held_elsewhere(self, state: RunState) -> None:
         if state.progress.status == "in_progress" and state.id not in self._drives:
             raise busy(state.id)
 
-    async def _read(self, run_id: str | None) -> RunState:
+    async def read(self, run_id: str | None) -> RunState:
         return await self._database.run(self._runs.read, await self._named(run_id))
 
     async def _named(self, run_id: object) -> str:

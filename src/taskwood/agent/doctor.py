@@ -53,7 +53,7 @@ def _store(services: Services) -> str:
 async def _model(services: Services, role: str) -> str:
     models = services.models
     models.require(role)
-    if models.is_trial(role):
+    if not models.abilities(role).plans_trees:
         return "The small trial model, which is downloaded at first use. It was not tried."
     hello = [Message("user", "Say OK.")]
     await models.complete(role, hello, options=Options(max_tokens=16))

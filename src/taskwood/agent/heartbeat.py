@@ -60,7 +60,7 @@ async def beat(dispatcher: Dispatcher) -> Json:
         request = f"{checks}\n\nIf nothing needs doing or telling, answer only {ALL_IS_WELL}."
         health = await _health(dispatcher.services)
         run = await dispatcher.run(
-            reach="all", wait=True, request=request, background=health, is_heartbeat=True
+            mode="all", wait=True, request=request, background=health, is_heartbeat=True
         )
         return _verdict(run)
 

@@ -51,6 +51,4 @@ class AgentSkills(_Part):
         return self._loop.call(self._create(name, run_id))
 
     async def _create(self, name: str, run_id: str | None) -> Skill:
-        services, run = self._dispatcher.services, await self._dispatcher.status(run_id)
-        state = await services.database.run(services.runs.read, run.id)
-        return await self._memory.skills.create(name, state)
+        return await self._memory.skills.create(name, await self._dispatcher.read(run_id))

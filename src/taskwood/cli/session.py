@@ -87,7 +87,7 @@ class Session:
         """A run that was started in another folder goes on there, with that folder's settings."""
         agent = self.agent
         if run_id is not None and agent.settings.workspace == Path.cwd():
-            folder = Path(agent._services.runs.brief(run_id).workspace)
+            folder = Path(agent._services.runs.spec(run_id).workspace)
             if folder != agent.settings.workspace and folder.is_dir():
                 self.note(f"Run {run_id} belongs to {folder}, and goes on there.")
                 self.close()

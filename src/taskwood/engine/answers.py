@@ -9,7 +9,6 @@ from taskwood.errors import ValidationError
 from taskwood.plans.arguments import fit_arguments, parse_arguments
 from taskwood.runs.answers import CHOICES, addressed, meaning
 from taskwood.runs.state import RunState
-from taskwood.store.journal import Journal
 
 logger = logging.getLogger("taskwood")
 
@@ -37,17 +36,8 @@ async def store_answer(
         return False
     answered = replace(question, state="answered", answer=answer)
     if args is not None and answer == "yes":
-        toolbox = await services.toolbox(state.brief.workspace)
+        toolbox = await services.toolbox(state.spec.workspace)
         schema = toolbox.get(question.tool or "").schema
         answered.edited_args = fit_arguments(parse_arguments(args), schema)
     await services.database.run(services.runs.answer, state.id, answered, owner)
     return True
-
-
-def approve_in_advance(journal: Journal) -> None:
-    """What --yes does to a run that has begun."""
-    journal.progress.yes = True
-    for question in journal.open_questions():
-        if question.kind == "approval" and not question.insists:
-            journal.save(replace(question, state="answered", answer="yes"))
-            journal.progress.status = "pending"

@@ -1,6 +1,6 @@
 """LangGraph's checkpoints, kept in the same database as the journal."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Any, TypeVar
 from uuid import NAMESPACE_OID, uuid5
 
@@ -27,10 +27,6 @@ class Checkpoints(BaseCheckpointSaver[Any]):
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self._with_saver(lambda saver: saver.get_tuple(config))
 
-    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
-        for found in await self._with_saver(lambda saver: list(saver.list(*args, **kwargs))):
-            yield found
-
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
         return await self._with_saver(lambda saver: saver.put(*args, **kwargs))
 
@@ -53,23 +49,23 @@ class Checkpoints(BaseCheckpointSaver[Any]):
         return await self._database.run(borrow)
 
 
-def thread_of(state: RunState, task: Task | None = None) -> RunnableConfig:
+def thread_of(state: RunState, task: Task) -> RunnableConfig:
     """A thread id of its own makes LangGraph treat a task as no part of the graph around it, so
     that each task pauses and resumes alone."""
-    place = [task.id, task.attempt] if task else []
     return {
-        "configurable": {"thread_id": _thread_id(state, *place)},
+        "configurable": {"thread_id": _thread_id(state, task.id, task.attempt.number)},
         "recursion_limit": NO_STEP_LIMIT,
     }
 
 
 def thread_ids(state: RunState) -> list[str]:
-    """The run's own, and one for each attempt that may have gone to the executor."""
+    """One for each attempt that may have gone to the executor. Format 2 had one for the run."""
     return [_thread_id(state)] + [
         _thread_id(state, task.id, attempt)
         for task in state.tasks.values()
-        if task.started_at and (task.attempt or not (task.item.tool or state.is_parent(task)))
-        for attempt in range(task.attempt + 1)
+        if task.started_at
+        and (task.attempt.number or not (task.item.tool or state.is_parent(task)))
+        for attempt in range(task.attempt.number + 1)
     ]
 
 

@@ -1,42 +1,31 @@
-"""What a node of the task graph is given: the graph's state, and the job that it works on."""
+"""What a node of the task graph works with."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any
 
-from langgraph.graph import END
-from langgraph.types import Command
-
-from taskwood.engine.services import Services
+from taskwood.config.settings import Settings
 from taskwood.errors import BudgetError
+from taskwood.memory.memory import Memory
+from taskwood.models.gateway import Models
 from taskwood.models.messages import Message, Options, Reply, ToolSpec
-from taskwood.runs.entries import ModelUse, Outcome, Question, QuestionKind, Task
+from taskwood.runs.entries import ModelUse, Question, QuestionKind, Task
 from taskwood.store.journal import Journal
-from taskwood.text import as_json
+from taskwood.store.lessons import Lessons
 from taskwood.tools.base import Caller
 from taskwood.tools.toolbox import Toolbox
 
-steps = logging.getLogger("taskwood.steps")
-
-Step = Command[Any]
-
-
-class TaskState(TypedDict, total=False):
-    """Plain data, and little of it: results and answers are in the journal."""
-
-    transcript: list[dict[str, Any]]  # see `taskwood.prompts.transcript`
-    asking: str | None  # the executor's question to the user
-    outcome: dict[str, Any]
-
 
 @dataclass(frozen=True)
-class Job:
-    services: Services
+class TaskContext:
+    run: Journal
+    task: Task
+    settings: Settings
+    models: Models
+    memory: Memory
+    lessons: Lessons
     toolbox: Toolbox
     caller: Caller
-    journal: Journal
-    task: Task
 
     async def ask_model(
         self,
@@ -48,40 +37,40 @@ class Job:
         """Every model call of a run goes through here, to be counted against its budgets."""
         options = options or Options()
         if options.temperature is None:
-            options = replace(options, temperature=self.journal.brief.temperature)
+            options = replace(options, temperature=self.run.spec.temperature)
         self._check_budgets()
-        use = self.journal.progress.by_role.setdefault(role, ModelUse())
+        use = self.run.progress.by_role.setdefault(role, ModelUse())
         use.calls += 1
-        reply = await self.services.models.complete(
+        reply = await self.models.complete(
             role, messages, task=self.task.id, tools=tools, options=options
         )
         use.input_tokens += reply.usage.input_tokens
         use.output_tokens += reply.usage.output_tokens
         self.log("model", role=role, **vars(reply.usage))
-        await self.journal.verify()  # a driver that was replaced meanwhile must not checkpoint this
+        await self.run.verify()  # a driver that was replaced meanwhile must not checkpoint this
         return reply
 
     def question_about(self, subject: str) -> Question | None:
-        questions = self.journal.questions_of(self.task)
+        questions = self.run.questions_of(self.task)
         return next((q for q in questions if q.subject == subject and q.state != "withdrawn"), None)
 
     async def ask_user(self, subject: str, kind: QuestionKind, text: str, **more: Any) -> Question:
         """The question about `subject`. It is asked once, however often the node runs again."""
         question = self.question_about(subject)
         if question is None:
-            number = len(self.journal.questions) + 1
+            number = len(self.run.questions) + 1
             question = Question(f"q{number}", subject, kind, self.task.id, text, **more)
-            self.journal.save(question)
-            self.journal.progress.confirmations += kind == "approval"
-            await self.journal.commit()
+            self.run.save(question)
+            self.run.progress.confirmations += kind == "approval"
+            await self.run.commit()
             self.log("question", id=question.id, kind=kind)
         return question
 
     def log(self, event: str, **details: Any) -> None:
-        log_step(self.journal, self.task, event, **details)
+        self.run.log(self.task, event, **details)
 
     def _check_budgets(self) -> None:
-        progress, settings = self.journal.progress, self.services.settings
+        progress, settings = self.run.progress, self.settings
         for spent, limit, unit, name in (
             (progress.model_calls, settings.max_model_calls, "model calls", "MAX_MODEL_CALLS"),
             (progress.tokens, settings.max_run_tokens, "tokens", "MAX_RUN_TOKENS"),
@@ -91,12 +80,3 @@ class Job:
                     f"The run has used its {limit:,} {unit}. To go on from here, raise "
                     f"TASKWOOD_{name} and run: taskwood retry {progress.id}"
                 )
-
-
-def end_with(outcome: Outcome) -> Step:
-    return Command(update={"outcome": vars(outcome)}, goto=END)
-
-
-def log_step(journal: Journal, task: Task, event: str, **details: Any) -> None:
-    if steps.isEnabledFor(logging.INFO):
-        steps.info("%s", as_json({"event": event, "run": journal.id, "task": task.id, **details}))

@@ -1,97 +1,114 @@
-"""Who drives a run: an `Agent`, which holds it throughout, or a LangGraph server, node by node."""
+"""The one process that holds a run, and moves it."""
 
 import asyncio
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Literal
-from weakref import WeakKeyDictionary
+from typing import Literal
 
-from langgraph.runtime import Runtime
+from langgraph.config import get_stream_writer
 
-from taskwood.config.loading import load_settings
-from taskwood.engine.context import Job
+from taskwood.engine.checkpoints import Checkpoints
+from taskwood.engine.context import TaskContext
 from taskwood.engine.services import Services
-from taskwood.runs.transitions import cancel
+from taskwood.runs import transitions
 from taskwood.store.following import follow
 from taskwood.store.journal import Journal
+from taskwood.store.lessons import Lessons
 from taskwood.tools.base import Caller
 
-Reach = Literal["plan", "step", "all"]
+Mode = Literal["plan", "step", "all"]  # only plan; run one leaf; run all that can run
 
 POLL_SECONDS = 0.2
 SHARED_POLL_SECONDS = 1.0  # there a look costs round trips, and a worker holds many runs
 
-_hosted: WeakKeyDictionary[asyncio.AbstractEventLoop, Services] = WeakKeyDictionary()
+_current: ContextVar["Driver | None"] = ContextVar("driver", default=None)
 
 
 @dataclass(frozen=True)
-class Drive:
+class Driver:
     services: Services
-    journal: Journal
-    reach: Reach = "all"
+    run: Journal
+    mode: Mode = "all"
 
-    async def root_job(self) -> Job:
-        toolbox = await self.services.toolbox(self.journal.brief.workspace)
-        return Job(self.services, toolbox, Caller(self.journal.id), self.journal, self.journal.root)
+    async def root_context(self) -> TaskContext:
+        services, run = self.services, self.run
+        return TaskContext(
+            run=run,
+            task=run.root,
+            settings=services.settings,
+            models=services.models,
+            memory=services.memory,
+            lessons=Lessons(services.database),
+            toolbox=await services.toolbox(run.spec.workspace),
+            caller=Caller(run.id),
+        )
 
     async def attend(self, work: Callable[[], Awaitable[None]]) -> None:
         """Do `work`, and meanwhile store its progress and listen for answers and for `cancel`."""
-        journal = self.journal
-        if journal.progress.ended:
+        run = self.run
+        if run.progress.ended:
             return
-        if not journal.cancel_requested:
-            journal.progress.status = "in_progress"
-            await journal.commit()
-            pause = SHARED_POLL_SECONDS if self.services.database.is_shared else POLL_SECONDS
-            working = asyncio.ensure_future(work())
-            try:
-                while not journal.cancel_requested:
-                    if (await asyncio.wait([working], timeout=pause))[0]:
-                        working.result()
-                        break
-                    await journal.refresh()
-            finally:
-                working.cancel()
-                await asyncio.gather(working, return_exceptions=True)
-        if journal.cancel_requested:
-            cancel(journal)
-        if journal.brief.conversation and journal.progress.status not in ("pending", "in_progress"):
-            await self.services.memory.note_run(journal)
-        await journal.commit()
+        if not run.cancel_requested:
+            transitions.start_run(run)
+            await run.commit()
+            await self._listen_during(asyncio.ensure_future(work()))
+        if run.cancel_requested:
+            transitions.cancel_run(run)
+        if run.spec.conversation and run.progress.status not in ("pending", "in_progress"):
+            await self.services.memory.note_run(run)
+        await run.commit()
+        if run.progress.status == "completed":
+            await Checkpoints(self.services.database).discard(run)
 
-
-async def services_of(runtime: Runtime[Any]) -> Services:
-    if isinstance(runtime.context, Drive):
-        return runtime.context.services
-    loop = asyncio.get_running_loop()
-    if loop not in _hosted:
-        _hosted.setdefault(loop, Services(await asyncio.to_thread(load_settings)))
-    return _hosted[loop]
+    async def _listen_during(self, working: asyncio.Future[None]) -> None:
+        pause = SHARED_POLL_SECONDS if self.services.database.is_shared else POLL_SECONDS
+        try:
+            while not self.run.cancel_requested:
+                if (await asyncio.wait([working], timeout=pause))[0]:
+                    return working.result()
+                await self.run.refresh()
+        finally:
+            working.cancel()
+            await asyncio.gather(working, return_exceptions=True)
 
 
 @asynccontextmanager
-async def driving(runtime: Runtime[Any], run_id: str) -> AsyncIterator[Drive]:
-    """Under a server, a second resume waits here for the first, and then finds its work done."""
-    if isinstance(runtime.context, Drive):
-        yield runtime.context
-        return
-    services = await services_of(runtime)
-    left: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-
-    async def forward_events(changed: asyncio.Event) -> None:
-        events = follow(
-            services.runs, run_id, driver=lambda: None if left.done() else left, changed=changed
-        )
-        async for event in events:
-            runtime.stream_writer(event)
-
-    async with Journal.hold(services.database, run_id, patience=math.inf) as journal:
-        forwarding = asyncio.ensure_future(forward_events(journal.changed))
+async def hold(services: Services, run_id: str, mode: Mode) -> AsyncIterator[Driver]:
+    """Be the run's driver for a whole invocation of the graph, or raise BusyError."""
+    async with Journal.hold(services.database, run_id) as run:
+        token = _current.set(driver := Driver(services, run, mode))
         try:
-            yield Drive(services, journal)
+            yield driver
+        finally:
+            _current.reset(token)
+
+
+@asynccontextmanager
+async def driving(services: Services, run_id: str) -> AsyncIterator[Driver]:
+    """A node's driver. Unless the graph's caller holds the run, the node does, for its own time.
+
+    A second resume of a server's thread then waits here for the first, and finds its work done.
+    """
+    if (driver := _current.get()) and driver.run.id == run_id:
+        yield driver
+        return
+    async with Journal.hold(services.database, run_id, patience=math.inf) as run:
+        left: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        streaming = asyncio.ensure_future(_stream_events(services, run, left))
+        try:
+            yield Driver(services, run)
         finally:
             left.set_result(None)  # one more look, for the last changes
-            await asyncio.wait([forwarding], timeout=POLL_SECONDS)
-            forwarding.cancel()
+            await asyncio.wait([streaming], timeout=POLL_SECONDS)
+            streaming.cancel()
+
+
+async def _stream_events(services: Services, run: Journal, left: asyncio.Future[None]) -> None:
+    write = get_stream_writer()
+    async for event in follow(
+        services.runs, run.id, driver=lambda: None if left.done() else left, changed=run.changed
+    ):
+        write(event)

@@ -1,13 +1,16 @@
 """All that runs share: the store, the models, the tools and the memory. Each loads at first use."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
+from taskwood.config.loading import load_settings
 from taskwood.config.secrets import Secrets
 from taskwood.config.settings import Settings
-from taskwood.store.database import open_database
+from taskwood.store.opening import open_database
 from taskwood.store.runs import Runs
 
 if TYPE_CHECKING:
@@ -79,3 +82,14 @@ class Services:
             await toolbox.close()
         if "models" in vars(self):
             await self.models.close()
+
+
+_hosted: WeakKeyDictionary[asyncio.AbstractEventLoop, Services] = WeakKeyDictionary()
+
+
+async def hosted_services() -> Services:
+    """Those of a LangGraph server, whose settings come from its environment."""
+    loop = asyncio.get_running_loop()
+    if loop not in _hosted:
+        _hosted.setdefault(loop, Services(await asyncio.to_thread(load_settings)))
+    return _hosted[loop]

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,17 +15,13 @@ from taskwood.formats.json_data import to_plain
 from taskwood.plans.checking import check_plan
 from taskwood.plans.dependencies import with_templates
 from taskwood.plans.files import read_plan_file
-from taskwood.plans.growth import graft
-from taskwood.plans.plan import ROOT, Item, Plan
-from taskwood.plans.reading import plan_to_data, read_plan
-from taskwood.plans.references.syntax import rename_tasks, substitute
-from taskwood.runs.entries import Brief, Progress, Source, Task
-from taskwood.runs.results import filled_in
-from taskwood.runs.state import RunState
-from taskwood.text import one_line
+from taskwood.plans.plan import Plan
+from taskwood.plans.reading import read_plan
+from taskwood.plans.writing import plan_to_data
+from taskwood.runs.adoption import adopt_plan, new_run
+from taskwood.runs.entries import RunSpec, Source
 
 RUN_ID = re.compile(r"\w[\w.:@-]{0,127}")
-TITLE_LIMIT = 120
 KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "skill": ((str,), "text"),
     "inputs": ((dict,), "a dict"),
@@ -37,7 +32,7 @@ KINDS: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 @dataclass(frozen=True)
-class Order:
+class Submission:
     """A request in words, a plan (its data, or the path of its file), or a skill."""
 
     request: str | None = None
@@ -52,28 +47,28 @@ class Order:
     is_heartbeat: bool = False
 
 
-async def open_run(services: Services, order: Order) -> str:
-    """The id of the order's run: a new one, or the one that the same order opened before."""
-    _check_shape(order)
-    plan, name = await asyncio.to_thread(_given_plan, services, order)
-    fingerprint = _fingerprint(order, plan)
-    if order.run_id and await _is_repeat(services, order.run_id, fingerprint):
-        return order.run_id
+async def open_run(services: Services, submission: Submission) -> str:
+    """The id of the submission's run: a new one, or the one that it opened before."""
+    _check_shape(submission)
+    plan, name = await asyncio.to_thread(_given_plan, services, submission)
+    fingerprint = _fingerprint(submission, plan)
+    if submission.run_id and await _is_repeat(services, submission.run_id, fingerprint):
+        return submission.run_id
 
-    request = (order.request or "").strip() or (plan and plan.title) or name
-    brief = Brief(
+    request = (submission.request or "").strip() or (plan and plan.title) or name
+    spec = RunSpec(
         request=services.redact(request),
         workspace=str(services.settings.workspace),
-        source=_source(order),
+        source=_source(submission),
         fingerprint=fingerprint,
-        inputs=to_plain(order.inputs),
-        conversation=order.conversation,
-        background=services.redact(order.background or ""),
-        temperature=order.temperature,
+        inputs=to_plain(submission.inputs),
+        conversation=submission.conversation,
+        background=services.redact(submission.background or ""),
+        temperature=submission.temperature,
     )
-    if order.conversation is not None and order.background is None:
-        brief.background = await services.memory.background(order.conversation)
-    state = new_run(order.run_id, brief, yes=order.yes)
+    if submission.conversation is not None and submission.background is None:
+        spec.background = await services.memory.background(submission.conversation)
+    state = new_run(submission.run_id, spec, yes=submission.yes)
     if plan is None:
         services.models.require("planner")
     toolbox = await services.toolbox()
@@ -81,80 +76,54 @@ async def open_run(services: Services, order: Order) -> str:
         check_plan(
             plan,
             schema_of=lambda tool: toolbox.get(tool).schema,
-            inputs=plan.inputs | order.inputs,
+            inputs=plan.inputs | submission.inputs,
             source=name,
         )
         for role in _roles_needed(plan):
             services.models.require(role)
-        for task in adopt_plan(state, state.root, plan, by_model=False):
-            state.put(task)
+        adopt_plan(state, state.root, plan, by_model=False)
     if not await services.database.run(services.runs.add, state):
         await _is_repeat(services, state.id, fingerprint)  # a rival stored it first
     return state.id
 
 
-def new_run(run_id: str | None, brief: Brief, *, yes: bool = False) -> RunState:
-    title = one_line(brief.request, TITLE_LIMIT)
-    state = RunState(Progress(run_id or secrets.token_hex(6), title, yes=yes), brief)
-    state.put(Task(Item(ROOT, title, parent=None, expand=True), title))
-    return state
-
-
-def adopt_plan(state: RunState, parent: Task, plan: Plan, *, by_model: bool) -> list[Task]:
-    """Make `plan` the parent's. Returns the new subtasks, for the caller to add to the run."""
-    items = graft(plan, parent.id, state.tasks)
-    state.brief.inputs = to_plain(plan.inputs) | state.brief.inputs
-    new_ids = {old.id: new.id for old, new in zip(plan.items, items, strict=True)}
-    parent.answer = rename_tasks(plan.answer, new_ids)
-    if parent.id == ROOT:
-        parent.item.description = plan.context
-        if plan.title:
-            state.progress.title = parent.title = title_of(state, parent, plan.title)
-    tasks = [Task(item, item.title, by_model) for item in items]
-    for task in tasks:
-        task.title = title_of(state, task, task.item.title)
-    return tasks
-
-
-def title_of(state: RunState, task: Task, written: str) -> str:
-    if not task.item.element:  # a for_each's own title is written for its children
-        written = substitute(written, lambda found: "…" if found.source == "item" else found.text)
-    return one_line(filled_in(state, task, written, limit=60), 2 * TITLE_LIMIT)
-
-
-def _check_shape(order: Order) -> None:
-    if order.request is not None and not isinstance(order.request, str):
+def _check_shape(submission: Submission) -> None:
+    if submission.request is not None and not isinstance(submission.request, str):
         raise ValidationError("A request is text. Pass a plan as `plan`.")
     for name, (kinds, described) in KINDS.items():
-        if (value := getattr(order, name)) is not None and not isinstance(value, kinds):
+        if (value := getattr(submission, name)) is not None and not isinstance(value, kinds):
             raise ValidationError(f"`{name}` must be {described}, not {type(value).__name__}.")
-    if order.plan is not None and order.skill is not None:
+    if submission.plan is not None and submission.skill is not None:
         raise ValidationError("Give a plan or a skill, not both.")
-    if order.plan is None and order.skill is None and not (order.request or "").strip():
+    if (
+        submission.plan is None
+        and submission.skill is None
+        and not (submission.request or "").strip()
+    ):
         raise ValidationError("Nothing to do: give a request in words, a plan or a skill.")
-    if order.run_id is not None and not RUN_ID.fullmatch(order.run_id):
+    if submission.run_id is not None and not RUN_ID.fullmatch(submission.run_id):
         raise ValidationError(
-            f"{order.run_id[:200]!r} is no run id. Use up to 128 letters, digits and . _ - : @"
+            f"{submission.run_id[:200]!r} is no run id. Use up to 128 letters, digits and . _ - : @"
         )
 
 
-def _given_plan(services: Services, order: Order) -> tuple[Plan | None, str]:
-    """The plan, if the order has one, and what messages call it."""
-    if order.skill is not None:
-        return services.memory.skills.plan(order.skill), f"Skill {order.skill}"
-    if isinstance(order.plan, str | os.PathLike):
-        return read_plan_file(Path(order.plan).expanduser()), os.fspath(order.plan)
-    if order.plan is not None:
-        return read_plan(order.plan, source="The plan", strict=True), "The plan"
+def _given_plan(services: Services, submission: Submission) -> tuple[Plan | None, str]:
+    """The plan, if the submission has one, and what messages call it."""
+    if submission.skill is not None:
+        return services.memory.skills.plan(submission.skill), f"Skill {submission.skill}"
+    if isinstance(submission.plan, str | os.PathLike):
+        return read_plan_file(Path(submission.plan).expanduser()), os.fspath(submission.plan)
+    if submission.plan is not None:
+        return read_plan(submission.plan, source="The plan", strict=True), "The plan"
     return None, ""
 
 
-def _source(order: Order) -> Source:
-    if order.is_heartbeat:
+def _source(submission: Submission) -> Source:
+    if submission.is_heartbeat:
         return "heartbeat"
-    if order.skill is not None:
+    if submission.skill is not None:
         return "skill"
-    return "request" if order.plan is None else "plan"
+    return "request" if submission.plan is None else "plan"
 
 
 def _roles_needed(plan: Plan) -> set[str]:
@@ -167,24 +136,28 @@ def _roles_needed(plan: Plan) -> set[str]:
     }
 
 
-def _fingerprint(order: Order, plan: Plan | None) -> str:
-    asked = [(order.request or "").strip(), plan and plan_to_data(plan), to_plain(order.inputs)]
+def _fingerprint(submission: Submission, plan: Plan | None) -> str:
+    asked = [
+        (submission.request or "").strip(),
+        plan and plan_to_data(plan),
+        to_plain(submission.inputs),
+    ]
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
 async def _is_repeat(services: Services, run_id: str, fingerprint: str) -> bool:
     try:
-        brief = await services.database.run(services.runs.brief, run_id)
+        spec = await services.database.run(services.runs.spec, run_id)
     except NotFoundError:
         return False
-    if brief.fingerprint != fingerprint:
+    if spec.fingerprint != fingerprint:
         raise ValidationError(
             f"Run {run_id} exists, with a different request, plan or inputs. Choose another id, "
             f"or go on with it: taskwood execute {run_id}"
         )
-    if brief.workspace != str(services.settings.workspace) and not services.database.is_shared:
+    if spec.workspace != str(services.settings.workspace) and not services.database.is_shared:
         raise ValidationError(
-            f"Run {run_id} belongs to {brief.workspace}. Choose another id, "
+            f"Run {run_id} belongs to {spec.workspace}. Choose another id, "
             f"or go on with it there: taskwood execute {run_id}"
         )
     return True

@@ -1,1 +1,1 @@
-"""The one way to a tool: the policy, approvals, repeats and calls in doubt."""
+"""The one way to a tool. Read `calls` for the order of things, and `rules` for what is decided."""

@@ -63,7 +63,7 @@ class Memory:
 
     async def note_run(self, state: RunState) -> None:
         """Adds to the run's conversation whatever of the run it does not have yet."""
-        name = state.brief.conversation
+        name = state.spec.conversation
         came_to_nothing = len(state.tasks) <= 1 and not state.calls and not state.questions
         if name is None or (came_to_nothing and state.progress.status != "completed"):
             return
@@ -75,7 +75,7 @@ class Memory:
 
 
 def _said_in(state: RunState, was_overtaken: bool) -> Iterator[Utterance]:
-    request = state.brief.request
+    request = state.spec.request
     # Other turns have come in between, so a reader needs telling what this one answers.
     lead = f'(On "{one_line(request, 80)}") ' if was_overtaken else ""
     yield Utterance("user", request, f"{state.id} request")

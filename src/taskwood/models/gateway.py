@@ -80,10 +80,6 @@ class Models:
         choice = self._by_role.get(role, self._default)
         return TRIAL_ABILITIES if choice and choice.is_trial else Abilities()
 
-    def is_trial(self, role: str) -> bool:
-        choice = self._by_role.get(role, self._default)
-        return choice is not None and choice.is_trial
-
     def require(self, role: str = "planner") -> None:
         """Raises `ConfigurationError` unless the settings give the role a model. Sends nothing."""
         choice = self._choose(role)

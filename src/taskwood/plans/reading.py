@@ -11,10 +11,7 @@ from taskwood.plans.dependencies import implied_dependencies, results_read_by
 from taskwood.plans.fields import ITEM_KEYS, PLAN_KEYS, read_fields
 from taskwood.plans.plan import MAX_LEVELS, MAX_TASKS, ROOT, Item, Plan
 from taskwood.plans.references.syntax import can_be_referenced
-from taskwood.plans.writing import plan_to_data
 from taskwood.text import clip
-
-__all__ = ["plan_to_data", "read_plan"]
 
 _MAX_ID_LENGTH = 200
 _SHAPE = "A plan is an object with a list of 'items', each with a 'title' or a 'tool'."

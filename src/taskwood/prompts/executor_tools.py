@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from taskwood.engine.context import Job
+from taskwood.engine.context import TaskContext
 from taskwood.errors import ValidationError
 from taskwood.models.messages import Message, ToolSpec
 from taskwood.plans.arguments import fit_arguments
@@ -29,14 +29,16 @@ FIND_TOOLS = ToolSpec(
 )
 
 
-def tools_for(job: Job, transcript: list[Entry], messages: list[Message]) -> list[ToolSpec]:
-    task = job.task
+def tools_for(
+    context: TaskContext, transcript: list[Entry], messages: list[Message]
+) -> list[ToolSpec]:
+    task = context.task
     query = " ".join([task.title, task.item.description, task.item.tool or ""])
-    tools, there_are_more = job.toolbox.offered(query)
+    tools, there_are_more = context.toolbox.offered(query)
     for turn in turns(transcript):
         for call in turn["calls"]:
-            if is_aid(job, call["name"]) and call["name"] == FIND_TOOLS.name:
-                tools += _found(job, str(call["args"].get("query", "")))
+            if is_aid(context, call["name"]) and call["name"] == FIND_TOOLS.name:
+                tools += _found(context, str(call["args"].get("query", "")))
     specs = {tool.name: ToolSpec(tool.name, tool.description, tool.schema) for tool in tools}
     if there_are_more:
         specs.setdefault(FIND_TOOLS.name, FIND_TOOLS)
@@ -45,27 +47,27 @@ def tools_for(job: Job, transcript: list[Entry], messages: list[Message]) -> lis
     return list(specs.values())
 
 
-def is_aid(job: Job, name: str) -> bool:
+def is_aid(context: TaskContext, name: str) -> bool:
     """A user's tool of the same name wins."""
     is_ours = name in (READ_RESULT.name, FIND_TOOLS.name)
-    return is_ours and all(tool.name != name for tool in job.toolbox.tools)
+    return is_ours and all(tool.name != name for tool in context.toolbox.tools)
 
 
-def use_aid(job: Job, name: str, args: dict[str, Any]) -> str:
+def use_aid(context: TaskContext, name: str, args: dict[str, Any]) -> str:
     try:
         if name == FIND_TOOLS.name:
-            found = _found(job, fit_arguments(args, FIND_TOOLS.schema)["query"])
+            found = _found(context, fit_arguments(args, FIND_TOOLS.schema)["query"])
             return "\n".join(map(signature, found)) or "No tool matches. Try other words."
         args = fit_arguments(args, READ_RESULT.schema)
     except ValidationError as error:
         return str(error)
-    results = quoted_values(job)
-    results |= {task.id: job.journal.result(task) or "" for task in given_tasks(job)}
-    results |= {call.id: call.result for call in job.journal.calls_of(job.task)}
+    results = quoted_values(context)
+    results |= {task.id: context.run.result(task) or "" for task in given_tasks(context)}
+    results |= {call.id: call.result for call in context.run.calls_of(context.task)}
     if args["source"] not in results:
         return f"No such source. You can read: {', '.join(results)}."
     return as_data(args["source"], results[args["source"]], start=int(args["start"]))
 
 
-def _found(job: Job, query: str) -> list[Tool]:
-    return job.toolbox.search(query, FOUND_AT_ONCE)
+def _found(context: TaskContext, query: str) -> list[Tool]:
+    return context.toolbox.search(query, FOUND_AT_ONCE)

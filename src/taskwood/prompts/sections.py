@@ -5,8 +5,7 @@ from pathlib import Path
 
 from tzlocal import get_localzone
 
-from taskwood.engine.context import Job
-from taskwood.gate.calls import calls_so_far
+from taskwood.engine.context import TaskContext
 from taskwood.plans.references.syntax import Reference, references_in, substitute
 from taskwood.runs.entries import Task, now
 from taskwood.runs.evidence import describe_call
@@ -38,9 +37,9 @@ def local_time(stored: str) -> str:
     return f"{moment:%A} {moment.isoformat(' ', 'minutes')} ({ZONE or moment.tzname()})"
 
 
-def request_heading(job: Job) -> str:
+def request_heading(context: TaskContext) -> str:
     """A stored plan may run days after its "tomorrow" was said."""
-    asked = local_time(job.journal.progress.created_at).split()[:2]
+    asked = local_time(context.run.progress.created_at).split()[:2]
     is_today = asked == local_time(now()).split()[:2]
     return "The user's request" + ("" if is_today else f", made on {' '.join(asked)}")
 
@@ -57,18 +56,18 @@ def share_of(count: int) -> int:
     return max(LEAST_SHARE, min(PAGE, RESULTS_LIMIT // max(count, 1)))
 
 
-def report_of(job: Job, task: Task, limit: int) -> str:
+def report_of(context: TaskContext, task: Task, limit: int) -> str:
     """How a finished task went, for a model that builds on it."""
     how = "skipped" if task.skipped else task.status
-    text = "\n".join(filter(None, [job.journal.result(task), task.error]))
+    text = "\n".join(filter(None, [context.run.result(task), task.error]))
     return f"{task.title} [{how}]\n{as_data(task.id, text, limit)}"
 
 
-def given_tasks(job: Job) -> list[Task]:
+def given_tasks(context: TaskContext) -> list[Task]:
     """Those whose results this task may see: not the whole run."""
-    tasks = job.journal.tasks
+    tasks = context.run.tasks
     ids: list[str] = []
-    for task in job.journal.lineage(job.task):
+    for task in context.run.lineage(context.task):
         ids += task.item.depends_on
         while task.item.after:
             task = tasks[task.item.after]
@@ -76,38 +75,42 @@ def given_tasks(job: Job) -> list[Task]:
     return [tasks[id] for id in dict.fromkeys(ids) if tasks[id].ended]
 
 
-def situation(job: Job) -> str:
+def situation(context: TaskContext) -> str:
     """All that a model needs to know to do, or to plan, one task."""
-    journal, task = job.journal, job.task
-    given = given_tasks(job)
-    reports = (report_of(job, each, share_of(len(given))) for each in given)
-    context = journal.root.item.description
-    parents = [each.title for each in journal.lineage(task)][1:-1]
+    run, task = context.run, context.task
+    given = given_tasks(context)
+    reports = (report_of(context, each, share_of(len(given))) for each in given)
+    purpose = run.root.item.description
+    parents = [each.title for each in run.lineage(task)][1:-1]
     return sections(
         ("Now", local_time(task.started_at or now())),  # the same in each turn, to be cached
-        ("Conversation so far", journal.brief.background),
-        (request_heading(job), journal.brief.request),
-        ("Why the plan exists", filled_in(journal, journal.root, context, PAGE)),
-        ("Results that you are given", bounded(journal, reports, len(given), 2 * RESULTS_LIMIT)),
+        ("Conversation so far", run.spec.background),
+        (request_heading(context), run.spec.request),
+        ("Why the plan exists", filled_in(run, run.root, purpose, PAGE)),
+        ("Results that you are given", bounded(run, reports, len(given), 2 * RESULTS_LIMIT)),
         ("Your task is part of", " > ".join(reversed(parents))),
-        ("Your task", _assignment(job)),
-        ("What the user has answered", _earlier_answers(job)),
-        ("Calls already made for it (never repeat one that worked)", _earlier_calls(job)),
-        ("Why it failed", as_data("error", task.failure.error or "") if task.failure else None),
+        ("Your task", _assignment(context)),
+        ("What the user has answered", _earlier_answers(context)),
+        ("Calls already made for it (never repeat one that worked)", _earlier_calls(context)),
+        (
+            "Why it failed",
+            as_data("error", task.attempt.failure.error or "") if task.attempt.failure else None,
+        ),
     )
 
 
-def quoted_values(job: Job) -> dict[str, str]:
+def quoted_values(context: TaskContext) -> dict[str, str]:
     """What the references in the task's own words lead to, by each reference's path."""
-    written = _written_assignment(job)
+    written = _written_assignment(context)
     return {
-        _source(ref): filled_in(job.journal, job.task, ref.text) for ref in references_in(written)
+        _source(ref): filled_in(context.run, context.task, ref.text)
+        for ref in references_in(written)
     }
 
 
-def _assignment(job: Job) -> str:
+def _assignment(context: TaskContext) -> str:
     """A name or an address stands in its place. Whatever could hold a sentence is marked."""
-    values = quoted_values(job)
+    values = quoted_values(context)
 
     def shown(reference: Reference) -> str:
         value = values[_source(reference)]
@@ -122,11 +125,11 @@ def _assignment(job: Job) -> str:
             return f'the data "{reference.task}" above'
         return as_data(_source(reference), value, share_of(len(values)))
 
-    return substitute(_written_assignment(job), shown)
+    return substitute(_written_assignment(context), shown)
 
 
-def _written_assignment(job: Job) -> str:
-    item = job.task.item
+def _written_assignment(context: TaskContext) -> str:
+    item = context.task.item
     lines = [item.title, item.description]
     if item.when is not None:
         lines.append(f"Only if this holds: {item.when}")
@@ -141,24 +144,24 @@ def _source(reference: Reference) -> str:
     return reference.text.strip("{} ").replace('"', "'")
 
 
-def _earlier_answers(job: Job) -> str:
+def _earlier_answers(context: TaskContext) -> str:
     """Those of this attempt are among its turns."""
-    journal, this_attempt = job.journal, f"{job.task.attempt}."
+    run, this_attempt = context.run, f"{context.task.attempt.number}."
     return "\n".join(
         f"- {question.text} {question.answer}"
-        for task in journal.lineage(job.task)
-        for question in journal.questions_of(task)
+        for task in run.lineage(context.task)
+        for question in run.questions_of(task)
         if question.kind == "input" and question.answer
-        if task is not job.task or not question.subject.startswith(this_attempt)
+        if task is not context.task or not question.subject.startswith(this_attempt)
     )
 
 
-def _earlier_calls(job: Job) -> str:
-    task = job.task
+def _earlier_calls(context: TaskContext) -> str:
+    task = context.task
     lines = [
         f"{describe_call(call)}{' as the user edited it' * call.edited} {call.state}: "
         f"{one_line(call.result, 500)}"
-        for call in calls_so_far(job)
-        if (call.task_id, call.attempt) != (task.id, task.attempt)
+        for call in context.run.calls_so_far(task)
+        if (call.task_id, call.attempt) != (task.id, task.attempt.number)
     ]
     return as_data("calls", "\n".join(lines), RESULTS_LIMIT) if lines else ""

@@ -8,7 +8,7 @@ journal, which holds the result) or "reply" (text of our own).
 from dataclasses import asdict
 from typing import Any
 
-from taskwood.engine.context import Job
+from taskwood.engine.context import TaskContext
 from taskwood.models.messages import Message, Reply, ToolCall
 from taskwood.prompts.sections import as_data, share_of
 from taskwood.runs.entries import Call
@@ -29,11 +29,11 @@ def turns(transcript: list[Entry]) -> list[Entry]:
     return [entry for entry in transcript if "said" in entry]
 
 
-def made_in(job: Job, turn: Entry) -> list[Call]:
-    return [job.journal.calls[call["made"]] for call in turn["calls"] if "made" in call]
+def made_in(context: TaskContext, turn: Entry) -> list[Call]:
+    return [context.run.calls[call["made"]] for call in turn["calls"] if "made" in call]
 
 
-def messages_of(job: Job, transcript: list[Entry]) -> list[Message]:
+def messages_of(context: TaskContext, transcript: list[Entry]) -> list[Message]:
     messages = []
     for entry in transcript:
         if "told" in entry:
@@ -43,7 +43,7 @@ def messages_of(job: Job, transcript: list[Entry]) -> list[Message]:
         messages.append(Message("assistant", entry["said"], calls, extra=entry["extra"]))
         for call in entry["calls"]:
             if "made" in call:
-                messages.append(_result(job.journal.calls[call["made"]], share_of(len(calls))))
+                messages.append(_result(context.run.calls[call["made"]], share_of(len(calls))))
             else:
                 messages.append(Message("tool", call["reply"]))
     return messages

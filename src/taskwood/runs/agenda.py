@@ -6,19 +6,19 @@ Nothing here is stored. After a crash, a new agenda finds its place from the jou
 import heapq
 from collections import defaultdict, deque
 
+from taskwood.runs import transitions
 from taskwood.runs.admission import admit, not_run_because_of
-from taskwood.runs.entries import FAILURES, PASSING_TROUBLE, Outcome, Task, now
-from taskwood.runs.transitions import end_task
-from taskwood.store.journal import Journal
+from taskwood.runs.entries import FAILURES, PASSING_TROUBLE, Outcome, StepEnd, Task
+from taskwood.runs.state import RunState
 
 MAX_REPLANS = 2
 
 
 class Agenda:
-    def __init__(self, journal: Journal, *, may_recover: bool = True) -> None:
-        self._journal = journal
+    def __init__(self, run: RunState, *, may_recover: bool = True) -> None:
+        self._run = run
         self._may_recover = may_recover
-        self._due: deque[Task] = deque([journal.root])  # nothing left to wait for
+        self._due: deque[Task] = deque([run.root])  # nothing left to wait for
         self._ready: list[tuple[int, int, str]] = []  # a heap: these only need a slot
         self._asking: dict[str, Task] = {}
         self._blockers: dict[str, int] = {}  # how many tasks each one still waits for
@@ -32,57 +32,55 @@ class Agenda:
         while self._due or (self._ready and self._halt):
             if self._due:
                 self._admit(self._due.popleft())
-            elif self._journal.is_parent(task := self._pop()):
+            elif self._run.is_parent(task := self._pop()):
                 return task  # its finished work is still to be reported
             else:
                 self._due.append(task)
         return self._pop() if self._ready else None
 
-    def report(self, task: Task, outcome: Outcome | None) -> None:
-        """Take a task back. With no outcome, it has asked a question or gained subtasks."""
-        if outcome and outcome.ended_by == "budget":
-            self._halt = self._journal.progress.error
+    def report(self, task: Task, end: StepEnd) -> None:
+        """Take a task back after its step."""
+        if isinstance(end, Outcome) and end.ended_by == "budget":
+            self._halt = self._run.progress.error
             self._due.extend(self._asking.values())
             self._asking.clear()
-        if outcome is None or self._recovers(task, outcome):
-            self._due.append(task)
+        if isinstance(end, Outcome) and not self._recovers(task, end):
+            self._end(task, end)
         else:
-            self._end(task, outcome)
+            self._due.append(task)
 
     def notice_answers(self) -> bool:
         """Whether any task can go on because of one."""
-        answered = [t for t in self._asking.values() if not self._journal.open_questions(t)]
+        answered = [t for t in self._asking.values() if not self._run.open_questions(t)]
         self._due.extend(self._asking.pop(task.id) for task in answered)
         return bool(answered)
 
     def _admit(self, task: Task) -> None:
-        journal = self._journal
+        run = self._run
         if task.ended:
             return
-        if self._halt and not journal.is_parent(task):
+        if self._halt and not run.is_parent(task):
             never_ran = task.started_at is None
             stop = Outcome("failed", error=self._halt, skipped=never_ran, ended_by="budget")
             self._end(task, stop)
             return
-        if outcome := admit(journal, task):
+        if outcome := admit(run, task):
             self.report(task, outcome)
             return
         if task.item.parent is not None:
             follows_trouble = task.item.after is not None and task.item.parent in self._troubled
-            task.cautious = follows_trouble or journal.tasks[task.item.parent].cautious
-        if journal.is_parent(task):
+            task.cautious = follows_trouble or run.tasks[task.item.parent].cautious
+        if run.is_parent(task):
             self._open(task)
-        elif journal.open_questions(task):
-            task.status = "needUserInput"
-            journal.save(task)
+        elif run.open_questions(task):
+            transitions.wait_for_answer(run, task)
             self._asking[task.id] = task
         else:
             self._queue(task)
 
     def _open(self, parent: Task) -> None:
-        parent.status, parent.started_at = "in_progress", parent.started_at or now()
-        self._journal.save(parent)
-        children = self._journal.children(parent)
+        transitions.start(self._run, parent)
+        children = self._run.children(parent)
         if any(child.ended and child.status != "completed" for child in children):
             self._troubled.add(parent.id)
         unfinished = [child for child in children if not child.ended]
@@ -98,7 +96,7 @@ class Agenda:
             self._queue(parent)
 
     def _awaited_by(self, task: Task) -> set[str]:
-        tasks = self._journal.tasks
+        tasks = self._run.tasks
         before = task.item.after
         while before and tasks[before].ended:  # `retry` can leave gaps in a to-do list
             before = tasks[before].item.after
@@ -106,38 +104,34 @@ class Agenda:
 
     def _recovers(self, task: Task, outcome: Outcome) -> bool:
         """Whether a model gets another try at a failure: the executor, then the replanner."""
-        progress = self._journal.progress
         is_cut_short = outcome.ended_by in PASSING_TROUBLE
         if outcome.status not in FAILURES or is_cut_short or outcome.skipped:
             return False
-        task.attempt += 1
-        is_models_leaf = task.by_model and not self._journal.is_parent(task)
+        transitions.close_attempt(task)
+        is_models_leaf = task.by_model and not self._run.is_parent(task)
         if outcome.ended_by != "itself" or not (is_models_leaf and self._may_recover):
             return False
         if task.recovery is None and (task.item.tool or task.item.for_each is not None):
-            task.recovery = "repair"
-        elif not task.replanned and progress.replans < MAX_REPLANS:
-            task.recovery, task.replanned = "replan", True
-            progress.replans += 1
+            transitions.recover(self._run, task, "repair", outcome)
+        elif not task.attempt.replanned and self._run.progress.replans < MAX_REPLANS:
+            transitions.recover(self._run, task, "replan", outcome)
         else:
             return False
-        task.failure = outcome
-        self._journal.save(task)
         return True
 
     def _end(self, task: Task, outcome: Outcome) -> None:
-        end_task(self._journal, task, outcome)
+        transitions.end(self._run, task, outcome)
         self._release_dependants(task)
-        for descendant in self._journal.descendants(task):
+        for descendant in self._run.descendants(task):
             if not descendant.ended:
-                end_task(self._journal, descendant, not_run_because_of(self._journal, task))
+                transitions.end(self._run, descendant, not_run_because_of(self._run, task))
                 self._release_dependants(descendant)
         if (parent_id := task.item.parent) is not None:
             if task.status != "completed":
                 self._troubled.add(parent_id)
             self._unfinished[parent_id] -= 1
             if not self._unfinished[parent_id]:
-                self._queue(self._journal.tasks[parent_id])
+                self._queue(self._run.tasks[parent_id])
 
     def _release_dependants(self, task: Task) -> None:
         for dependant in self._blocked.pop(task.id, ()):
@@ -146,7 +140,7 @@ class Agenda:
                 self._due.append(dependant)
 
     def _queue(self, task: Task) -> None:
-        heapq.heappush(self._ready, (-task.item.priority, self._journal.position(task), task.id))
+        heapq.heappush(self._ready, (-task.item.priority, self._run.positions[task.id], task.id))
 
     def _pop(self) -> Task:
-        return self._journal.tasks[heapq.heappop(self._ready)[-1]]
+        return self._run.tasks[heapq.heappop(self._ready)[-1]]

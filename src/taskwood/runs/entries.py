@@ -50,7 +50,7 @@ def now() -> str:
 
 
 @dataclass
-class Brief:
+class RunSpec:
     """What was asked. Kept apart from `Progress` because it is large and seldom changes."""
 
     request: str
@@ -117,6 +117,27 @@ class Outcome:
     research_query: str | None = None
     workflow_steps: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
+    shortfalls: list[str] = field(default_factory=list)  # of a parent: what its tasks left undone
+
+
+class Waiting:
+    """The task has asked the user."""
+
+
+class Expanded:
+    """The task has gained subtasks."""
+
+
+StepEnd = Outcome | Waiting | Expanded
+
+
+@dataclass(frozen=True)
+class Attempt:
+    number: int = 0
+    recovery: Literal["repair", "replan"] | None = None
+    failure: Outcome | None = None  # what it is recovering from
+    replanned: bool = False  # this attempt or an earlier one
+    retried_at: int = 0  # the number of the attempt that the user last asked for
 
 
 @dataclass
@@ -127,11 +148,7 @@ class Task:
     answer: str | None = None  # the template that stands in for the aggregator
     status: TaskStatus = "pending"
     outcome: Outcome | None = None  # once it has ended
-    attempt: int = 0
-    retried_at: int = 0  # the attempt that the user last asked for
-    recovery: Literal["repair", "replan"] | None = None
-    failure: Outcome | None = None  # what it is recovering from
-    replanned: bool = False
+    attempt: Attempt = Attempt()
     cautious: bool = False  # it follows a failure in a to-do list
     created_at: str = field(default_factory=now)
     started_at: str | None = None
@@ -144,6 +161,10 @@ class Task:
     @property
     def ended(self) -> bool:
         return self.status in ENDINGS
+
+    @property
+    def recovery(self) -> str | None:
+        return self.attempt.recovery
 
     @property
     def skipped(self) -> bool:
@@ -175,6 +196,9 @@ class Call:
     result_lost: bool = False
     started_at: str = field(default_factory=now)
     ended_at: str | None = None
+
+    def equals(self, other: "Call") -> bool:
+        return (self.tool, self.args) == (other.tool, other.args)
 
     @property
     def was_made(self) -> bool:

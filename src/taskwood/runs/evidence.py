@@ -55,9 +55,7 @@ def describe_call(call: Call) -> str:
 
 def _as_made(culprit: Call, calls: list[Call]) -> Call:
     """The tool's own error says more than our refusal to make the same call once more."""
-    twins = [
-        c for c in calls if c.state == "failed" and (c.tool, c.args) == (culprit.tool, culprit.args)
-    ]
+    twins = [call for call in calls if call.state == "failed" and call.equals(culprit)]
     return twins[-1] if twins else culprit
 
 

@@ -22,7 +22,7 @@ def run_record(state: RunState) -> Json:
 def head_record(state: RunState) -> Json:
     """The record without its two long lists."""
     progress = state.progress
-    return summary_record(progress, state.brief.request, state.open_questions()) | {
+    return summary_record(progress, state.spec.request, state.open_questions()) | {
         "finalAnswer": state.result(state.root) if progress.ended else None,
         "suggestSkill": _is_worth_a_skill(state),
     }
@@ -64,7 +64,7 @@ def task_record(state: RunState, task: Task) -> Json:
         "args": task.item.args if task.item.tool else None,
         "priority": task.item.priority,
         "dependsOn": task.item.depends_on,
-        "status": _shown_status(task, is_asking=bool(questions)),
+        "status": "needUserInput" if questions else _shown_status(state, task),
         "skipped": outcome.skipped,
         "result": state.result(task),
         "error": outcome.error,
@@ -127,14 +127,14 @@ def metrics_record(progress: Progress) -> Json:
     }
 
 
-def _shown_status(task: Task, *, is_asking: bool) -> str:
-    if is_asking:
-        return "needUserInput"
-    return "pending" if task.status == "needUserInput" else task.status
+def _shown_status(state: RunState, task: Task) -> str:
+    """Nothing waits once it is answered, and nothing is in progress if no process has the run."""
+    was_left = task.status == "in_progress" and state.progress.status != "in_progress"
+    return "pending" if was_left or task.status == "needUserInput" else task.status
 
 
 def _is_worth_a_skill(state: RunState) -> bool:
-    if state.progress.status != "completed" or state.brief.source in ("skill", "heartbeat"):
+    if state.progress.status != "completed" or state.spec.source in ("skill", "heartbeat"):
         return False
     uses = state.progress.by_tool.values()
     failed = sum(use.failed for use in uses)

@@ -27,9 +27,8 @@ def join(state: RunState, parent: Task) -> Outcome:
         outcome = Outcome("completed", skipped=all(child.skipped for child in children))
     else:
         status: TaskStatus = "failed" if statuses & FAILURES else "cancelled"
-        outcome = Outcome(
-            status, error=_shortfall(state, state.descendants(parent)), ended_by="rule"
-        )
+        shortfalls = _shortfalls(state, state.descendants(parent))
+        outcome = Outcome(status, error=_listed(shortfalls), ended_by="rule", shortfalls=shortfalls)
     done = [child for child in children if _has_work_to_show(state, child)]
     shown = [child for child in done if not only_fed_another(state, child)] or done
     if len(shown) == 1 and outcome.status == "completed" and not shown[0].skipped:
@@ -44,10 +43,10 @@ def with_all_that_went_wrong(state: RunState, outcome: Outcome) -> Outcome:
     """The root's outcome as the final answer, which never leaves out a failure."""
     call = state.calls[outcome.call] if outcome.call else None
     answer = outcome.result or (call.result if call else "")
-    error = outcome.error or ""
+    error, shortfalls = outcome.error or "", outcome.shortfalls
     if outcome.ended_by == "cancel":
-        earlier = _shortfall(state, (t for t in state.tasks.values() if t.ended_by != "cancel"))
-        error = f"{earlier}\n{error}".strip()
+        shortfalls = _shortfalls(state, (t for t in state.tasks.values() if t.ended_by != "cancel"))
+        error = f"{_listed(shortfalls)}\n{error}".strip()
     additions = [
         state.describe_failed(change)
         for change in state.calls.values()
@@ -60,7 +59,7 @@ def with_all_that_went_wrong(state: RunState, outcome: Outcome) -> Outcome:
         if call.state in ("started", "abandoned")
     ]
     if error:
-        additions.append(f"{state.phrases.not_done}\n{error}" if error.startswith("- ") else error)
+        additions.append(f"{state.phrases.not_done}\n{error}" if shortfalls else error)
     if not additions:
         return outcome
     notes = bounded(state, additions, len(additions), JOIN_LIMIT)
@@ -68,15 +67,18 @@ def with_all_that_went_wrong(state: RunState, outcome: Outcome) -> Outcome:
 
 
 def bounded(state: RunState, entries: Iterable[str], count: int, limit: int) -> str:
+    return "\n".join(_fitting(state, entries, count, limit)).strip()
+
+
+def _fitting(state: RunState, entries: Iterable[str], count: int, limit: int) -> list[str]:
     """As many of the `count` entries as fit, and the number of the rest."""
     kept: list[str] = []
     for entry in entries:
         limit -= len(entry)
         if kept and limit < 0:
-            kept.append(state.phrases.and_more.format(count=count - len(kept)))
-            break
+            return [*kept, state.phrases.and_more.format(count=count - len(kept))]
         kept.append(entry)
-    return "\n".join(kept).strip()
+    return kept
 
 
 def _has_work_to_show(state: RunState, task: Task) -> bool:
@@ -89,11 +91,15 @@ def _entry(title: str, result: str) -> str:
     return f"{title}:\n{result}\n" if "\n" in result else f"{title}: {result}"
 
 
-def _shortfall(state: RunState, tasks: Iterable[Task]) -> str:
+def _shortfalls(state: RunState, tasks: Iterable[Task]) -> list[str]:
     undone = [t for t in tasks if t.ended and t.status != "completed" and not state.was_opened(t)]
     causes = [task for task in undone if not task.skipped] or undone
-    lines = (f"- {task.title} ({task.id}): {one_line(task.error or '', 600)}" for task in causes)
-    text = bounded(state, lines, len(causes), RESULT_LIMIT)
+    lines = (f"{task.title} ({task.id}): {one_line(task.error or '', 600)}" for task in causes)
+    kept = _fitting(state, lines, len(causes), RESULT_LIMIT)
     if causes is not undone and (not_run := [task.title for task in undone if task.skipped]):
-        text += "\n- " + state.phrases.not_run.format(titles=clip("; ".join(not_run), 600))
-    return text
+        kept.append(state.phrases.not_run.format(titles=clip("; ".join(not_run), 600)))
+    return kept
+
+
+def _listed(lines: list[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)

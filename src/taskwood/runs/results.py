@@ -6,7 +6,8 @@ from functools import partial
 from taskwood.errors import ValidationError
 from taskwood.formats.json_data import NOT_JSON, decode
 from taskwood.plans.plan import Item, Plan
-from taskwood.plans.references.resolving import MissingValue, Scope, render
+from taskwood.plans.references.paths import MissingValue
+from taskwood.plans.references.resolving import Scope, render
 from taskwood.plans.references.syntax import Reference, substitute
 from taskwood.runs.entries import Task
 from taskwood.runs.state import RunState
@@ -14,7 +15,7 @@ from taskwood.text import as_json
 
 
 def scope_of(state: RunState, task: Task) -> Scope:
-    return Scope(partial(_value_of, state), state.brief.inputs, task.item.element)
+    return Scope(partial(_value_of, state), state.spec.inputs, task.item.element)
 
 
 def filled_in(state: RunState, task: Task, text: str, limit: int | None = None) -> str:
@@ -36,12 +37,12 @@ def plan_of(state: RunState) -> Plan:
     def written(parent: Task) -> Iterator[Item]:
         for task in state.children(parent):
             yield task.item
-            if not (task.item.expand or task.item.for_each is not None or task.replanned):
+            if not (task.item.expand or task.item.for_each is not None or task.attempt.replanned):
                 yield from written(task)
 
     root = state.root
     context = root.item.description
-    return Plan(list(written(root)), state.progress.title, context, state.brief.inputs, root.answer)
+    return Plan(list(written(root)), state.progress.title, context, state.spec.inputs, root.answer)
 
 
 def is_lost(state: RunState, task: Task) -> bool:

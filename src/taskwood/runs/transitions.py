@@ -1,61 +1,104 @@
-"""How tasks and runs end, and how they are opened again."""
+"""Every change of a task's or a run's status. Each transition saves what it changed.
+
+task:  pending -> in_progress <-> needUserInput;  any of these -> an ending -> pending, by `reopen`
+run:   pending -> in_progress -> pending | waiting | completed | failed | cancelled
+"""
 
 from dataclasses import replace
+from typing import Literal
 
-from taskwood.engine.context import log_step
 from taskwood.plans.plan import ROOT
-from taskwood.runs.entries import PASSING_TROUBLE, Outcome, Task, now
+from taskwood.runs.entries import PASSING_TROUBLE, Outcome, Task, TaskStatus, now
 from taskwood.runs.reports import join, with_all_that_went_wrong
-from taskwood.store.journal import Journal
+from taskwood.runs.state import RunState
 
 BAD_REQUEST = (400, 413, 422)  # the endpoint would refuse the same turns again
 
 
-def end_task(journal: Journal, task: Task, outcome: Outcome) -> None:
+def start(run: RunState, task: Task) -> None:
+    task.started_at = task.started_at or now()
+    _move(run, task, "in_progress")
+
+
+def wait_for_answer(run: RunState, task: Task) -> None:
+    _move(run, task, "needUserInput")
+
+
+def close_attempt(task: Task) -> None:
+    """After a failure, whatever comes next has calls and turns of its own."""
+    task.attempt = replace(task.attempt, number=task.attempt.number + 1)
+
+
+def recover(run: RunState, task: Task, way: Literal["repair", "replan"], failure: Outcome) -> None:
+    replanned = task.attempt.replanned or way == "replan"
+    task.attempt = replace(task.attempt, recovery=way, failure=failure, replanned=replanned)
+    run.progress.replans += way == "replan"
+    run.save(task)
+
+
+def end(run: RunState, task: Task, outcome: Outcome) -> None:
     if task.id == ROOT:
-        outcome = with_all_that_went_wrong(journal, outcome)
-    task.status, task.outcome, task.completed_at = outcome.status, outcome, now()
-    journal.save(task)
-    for question in journal.open_questions(task):
-        journal.save(replace(question, state="withdrawn"))
-    log_step(journal, task, "ended", status=task.status, skipped=task.skipped, error=task.error)
+        outcome = with_all_that_went_wrong(run, outcome)
+    task.outcome, task.completed_at = outcome, now()
+    _move(run, task, outcome.status)
+    for question in run.open_questions(task):
+        run.save(replace(question, state="withdrawn"))
+    run.log(task, "ended", status=task.status, skipped=task.skipped, error=task.error)
 
 
-def conclude(journal: Journal, *, can_move: bool = False) -> None:
+def start_run(run: RunState) -> None:
+    run.progress.status = "in_progress"
+
+
+def let_go_of_run(run: RunState) -> None:
+    """Its driver stops in the middle of the work."""
+    if run.progress.status == "in_progress":
+        run.progress.status = "pending"
+
+
+def rest_run(run: RunState, *, can_move: bool = False) -> None:
     """Give the run the status in which its driver leaves it."""
-    progress, root = journal.progress, journal.root
+    progress, root = run.progress, run.root
     if root.status in ("completed", "cancelled"):
         progress.status = root.status
     elif root.ended:
         progress.status = "failed"
     else:
         progress.status = "pending" if can_move else "waiting"
-    if root.ended:
-        progress.error = progress.error or (root.error and root.error.removeprefix("- "))
-    for task in journal.tasks.values():
+    if root.outcome:
+        progress.error = progress.error or "\n- ".join(root.outcome.shortfalls) or root.error
+    for task in run.tasks.values():
         if task.status == "in_progress":
-            task.status = "pending"
-            journal.save(task)
+            _move(run, task, "pending")
 
 
-def cancel(journal: Journal) -> None:
+def approve_in_advance(run: RunState) -> None:
+    """What --yes does to a run that has begun."""
+    run.progress.yes = True
+    for question in run.open_questions():
+        if question.kind == "approval" and not question.insists:
+            run.save(replace(question, state="answered", answer="yes"))
+            run.progress.status = "pending"
+
+
+def cancel_run(run: RunState) -> None:
     """End every task that has not ended. A change that was in flight stays in doubt."""
-    stop = Outcome("cancelled", error=journal.phrases.cancelled, ended_by="cancel")
-    for task in reversed(journal.tasks.values()):  # children before their parents
+    stop = Outcome("cancelled", error=run.phrases.cancelled, ended_by="cancel")
+    for task in reversed(run.tasks.values()):  # children before their parents
         if not task.ended:
-            done = join(journal, task).result if journal.is_parent(task) else None
-            end_task(journal, task, replace(stop, result=done, skipped=not task.started_at))
-    conclude(journal)
+            done = join(run, task).result if run.is_parent(task) else None
+            end(run, task, replace(stop, result=done, skipped=not task.started_at))
+    rest_run(run)
 
 
-def reopen(journal: Journal, *, failures_too: bool) -> bool:
+def reopen(run: RunState, *, failures_too: bool) -> bool:
     """Make pending again what an outage or a budget cut short, and all that followed from it.
 
     With `failures_too`, also what failed or was cancelled, but never what the user refused.
     False if there is no such task.
     """
-    undone = [task for task in journal.tasks.values() if task.ended and task.status != "completed"]
-    causes = [task for task in undone if not _follows_from_others(journal, task)]
+    undone = [task for task in run.tasks.values() if task.ended and task.status != "completed"]
+    causes = [task for task in undone if not _follows_from_others(run, task)]
     if failures_too:
         causes = [task for task in causes if task.ended_by != "refusal"]
     else:
@@ -64,23 +107,28 @@ def reopen(journal: Journal, *, failures_too: bool) -> bool:
         return False
     if failures_too:
         for task in undone:
-            _prepare_for_retry(journal, task)
-    for task in [*causes, *(task for task in undone if _follows_from_others(journal, task))]:
-        task.status, task.outcome, task.completed_at = "pending", None, None
-        journal.save(task)
-    journal.progress.status, journal.progress.error = "pending", None
+            _prepare_for_retry(run, task)
+    for task in [*causes, *(task for task in undone if _follows_from_others(run, task))]:
+        task.outcome = task.completed_at = None
+        _move(run, task, "pending")
+    run.progress.status, run.progress.error = "pending", None
     return True
 
 
-def _follows_from_others(journal: Journal, task: Task) -> bool:
-    return task.ended_by == "rule" and (task.skipped or journal.was_opened(task))
+def _move(run: RunState, task: Task, status: TaskStatus) -> None:
+    task.status = status
+    run.save(task)
 
 
-def _prepare_for_retry(journal: Journal, task: Task) -> None:
+def _follows_from_others(run: RunState, task: Task) -> bool:
+    return task.ended_by == "rule" and (task.skipped or run.was_opened(task))
+
+
+def _prepare_for_retry(run: RunState, task: Task) -> None:
     assert task.outcome is not None
     if task.ended_by == "outage" and task.outcome.metadata.get("statusCode") in BAD_REQUEST:
-        task.attempt += 1
+        close_attempt(task)
     elif task.ended_by in ("itself", "rule"):
-        task.retried_at = task.attempt
-        if not journal.is_parent(task):
-            task.recovery = task.failure = None
+        task.attempt = replace(task.attempt, retried_at=task.attempt.number)
+        if not run.is_parent(task):
+            task.attempt = replace(task.attempt, recovery=None, failure=None)

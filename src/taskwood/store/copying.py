@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from taskwood.errors import NotFoundError, StoreError
 from taskwood.store.database import Database, Transaction
 from taskwood.store.lessons import add_lesson, recent_lessons
-from taskwood.store.runs import LOADERS, lock_name
+from taskwood.store.rows import TABLES
+from taskwood.store.runs import lock_name
 from taskwood.store.sqlite import BUSY_SECONDS, SqliteDatabase
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def copy_run(source: Database, target: Database, run_id: str, threads: Iterable[
         (run,) = _rows(transaction, f"SELECT {_RUN} FROM runs WHERE id = ?", run_id)
         parts = {
             table: _rows(transaction, f"SELECT * FROM {table} WHERE run_id = ?", run_id)
-            for table in ("briefs", *LOADERS)
+            for table in ("briefs", *TABLES.values())
         }
     lock = target.try_lock(lock_name(run_id))
     if lock is None:

@@ -5,11 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from taskwood.config.settings import Settings
-from taskwood.errors import ConfigurationError, StoreError
+from taskwood.errors import StoreError
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -97,23 +95,3 @@ class Database(ABC):
 
     def close(self) -> None:
         self._threads.shutdown()
-
-
-def open_database(settings: Settings) -> Database:
-    """Cheap: the connection is made, and the schema migrated, at first use."""
-    if settings.database_url:
-        return open_postgres(settings.database_url.get_secret_value())
-    from taskwood.store.sqlite import SqliteDatabase
-
-    return SqliteDatabase(settings.home)
-
-
-def open_postgres(url: str) -> Database:
-    if not all(map(find_spec, ("psycopg", "psycopg_pool", "langgraph.checkpoint.postgres"))):
-        raise ConfigurationError(
-            "To use Postgres, install Taskwood with its `postgres` extra: "
-            "pip install '.[postgres]' in its folder."
-        )
-    from taskwood.store.postgres.database import PostgresDatabase
-
-    return PostgresDatabase(url)

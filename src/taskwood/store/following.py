@@ -51,7 +51,7 @@ async def follow(
 
 
 def _summary(state: RunState) -> Json:
-    return summary_record(state.progress, state.brief.request, state.open_questions())
+    return summary_record(state.progress, state.spec.request, state.open_questions())
 
 
 def _events(state: RunState, entries: list[Entry]) -> Iterator[Json]:

@@ -8,12 +8,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from taskwood.errors import BusyError
-from taskwood.runs.entries import Brief, Progress, Question, Task
+from taskwood.runs import transitions
+from taskwood.runs.entries import Progress, Question, RunSpec
 from taskwood.runs.state import Entry, RunState
 from taskwood.store import rows
 from taskwood.store.database import Database, Lock, Unconfirmed
 from taskwood.store.locks import holding
-from taskwood.store.runs import lock_name, read_brief, read_entries, read_progress
+from taskwood.store.runs import lock_name, read_entries, read_progress, read_spec
 
 # `status` takes the lock for an instant to see whether it is free, so one try is not enough.
 LOCK_PATIENCE_SECONDS = 0.3
@@ -35,13 +36,13 @@ class _Batch:
     status: str
     ended: bool
     progress: str
-    brief: str | None
+    spec: str | None
     entries: list[tuple[str, str, int, list[str]]]  # table, id, position, the other columns
 
 
 class Journal(RunState):
-    def __init__(self, progress: Progress, brief: Brief, database: Database, lock: Lock) -> None:
-        super().__init__(progress, brief)
+    def __init__(self, progress: Progress, spec: RunSpec, database: Database, lock: Lock) -> None:
+        super().__init__(progress, spec)
         self.cancel_requested = False
         self.news = asyncio.Event()  # set when an answer arrives from outside
         self.changed = asyncio.Event()  # set when a commit or an answer has changed the store
@@ -51,7 +52,7 @@ class Journal(RunState):
         self._signals = 0  # answers and requests to cancel that have been taken in
         self._positions: dict[tuple[str, str], int] = {}
         self._unsaved: dict[tuple[str, str], Entry] = {}
-        self._brief_is_unsaved = False
+        self._spec_is_unsaved = False
         self._saved_progress = rows.dump(progress)
         self._writing = asyncio.Lock()
         self._clock = time.monotonic()
@@ -61,15 +62,11 @@ class Journal(RunState):
         self._positions.setdefault((rows.TABLES[type(entry)], entry.id), len(self._positions))
 
     def save(self, entry: Entry) -> None:
-        """Note a new or changed entry for the next commit."""
         self.put(entry)
         self._unsaved[rows.TABLES[type(entry)], entry.id] = entry
 
-    def position(self, task: Task) -> int:
-        return self._positions["tasks", task.id]
-
-    def save_brief(self) -> None:
-        self._brief_is_unsaved = True
+    def save_spec(self) -> None:
+        self._spec_is_unsaved = True
 
     async def commit(self) -> None:
         """Return once all that was saved is durable. Tasks that ask together share one write."""
@@ -104,7 +101,7 @@ class Journal(RunState):
                     await self._database.run(self._write, batch)
             except BaseException:
                 self._unsaved = unsaved | self._unsaved
-                self._brief_is_unsaved |= batch.brief is not None
+                self._spec_is_unsaved |= batch.spec is not None
                 raise
             self._saved_progress = batch.progress
             self.changed.set()
@@ -113,14 +110,14 @@ class Journal(RunState):
         """A copy as text: the entries go on changing while another thread writes it."""
         then, self._clock = self._clock, time.monotonic()
         self.progress.seconds += self._clock - then
-        brief = rows.dump(self.brief) if self._brief_is_unsaved else None
-        self._brief_is_unsaved = False
+        spec = rows.dump(self.spec) if self._spec_is_unsaved else None
+        self._spec_is_unsaved = False
         entries = []
         for key, entry in unsaved.items():
             state = [entry.state] if isinstance(entry, Question) else []
             entries.append((*key, self._positions[key], [rows.dump(entry), *state]))
         progress = self.progress
-        return _Batch(progress.status, progress.ended, rows.dump(progress), brief, entries)
+        return _Batch(progress.status, progress.ended, rows.dump(progress), spec, entries)
 
     def _write(self, batch: _Batch) -> None:
         with self._database.writing() as transaction:
@@ -142,9 +139,9 @@ class Journal(RunState):
             ).fetchall()
             if not found:
                 raise self._taken_over()
-            if batch.brief is not None:
+            if batch.spec is not None:
                 transaction.execute(
-                    "UPDATE briefs SET data = ? WHERE run_id = ?", (batch.brief, self.id)
+                    "UPDATE briefs SET data = ? WHERE run_id = ?", (batch.spec, self.id)
                 )
             by_table = defaultdict(list)
             for table, id, position, columns in batch.entries:
@@ -161,8 +158,8 @@ class Journal(RunState):
             if not found:
                 raise self._taken_over()
             signals, cancel_requested = found[0]
-            tables = ["questions"] if signals != self._signals else []
-            entries = read_entries(transaction, self.id, tables=tables)
+            kinds = [Question] if signals != self._signals else []
+            entries = read_entries(transaction, self.id, kinds=kinds)
             return signals, bool(cancel_requested), [e for e in entries if isinstance(e, Question)]
 
     def _taken_over(self) -> BusyError:
@@ -179,9 +176,7 @@ class Journal(RunState):
                 (run_id,),
             ).fetchall()[0]
             progress, _ = read_progress(transaction, run_id)
-            journal = cls(
-                progress, rows.load_brief(read_brief(transaction, run_id)), database, lock
-            )
+            journal = cls(progress, read_spec(transaction, run_id), database, lock)
             for entry in read_entries(transaction, run_id):
                 journal.put(entry)
         journal._epoch, journal._signals = epoch, signals
@@ -201,8 +196,7 @@ class Journal(RunState):
             try:
                 yield journal
             finally:
-                if journal.progress.status == "in_progress":
-                    journal.progress.status = "pending"
+                transitions.let_go_of_run(journal)
                 await journal.commit()
 
 

@@ -7,6 +7,17 @@ from taskwood.text import encodable
 KEPT_PER_TOOL = 3
 
 
+class Lessons:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def recent(self, tool: str) -> list[str]:
+        return await self._database.run(recent_lessons, self._database, tool)
+
+    async def add(self, tool: str, text: str) -> None:
+        await self._database.run(add_lesson, self._database, tool, text)
+
+
 def recent_lessons(database: Database, tool: str) -> list[str]:
     with database.reading() as transaction:
         found = transaction.execute(

@@ -24,7 +24,7 @@ STEPS: list[list[str]] = [
         "CREATE INDEX runs_by_time ON runs (created_at)",
         "CREATE INDEX runs_by_workspace ON runs (workspace, created_at)",
         "CREATE INDEX runs_by_status ON runs (status)",
-        "CREATE TABLE briefs (run_id TEXT PRIMARY KEY, data TEXT NOT NULL)",
+        "CREATE TABLE briefs (run_id TEXT PRIMARY KEY, data TEXT NOT NULL)",  # RunSpec
         f"CREATE TABLE tasks ({_ENTRY}, PRIMARY KEY (run_id, id))",
         f"CREATE TABLE calls ({_ENTRY}, PRIMARY KEY (run_id, id))",
         f"CREATE TABLE questions ({_ENTRY}, state TEXT NOT NULL, PRIMARY KEY (run_id, id))",

@@ -1,23 +1,17 @@
 """Stored runs, as anyone may use them. Only a run's driver writes its progress: see `journal`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from taskwood.errors import ConflictError, NotFoundError
-from taskwood.runs.entries import ENDINGS, Brief, Progress, Question
+from taskwood.runs.entries import ENDINGS, Progress, Question, RunSpec
 from taskwood.runs.record import Json, summary_record
 from taskwood.runs.state import Entry, RunState
 from taskwood.store import rows
 from taskwood.store.database import Database, Transaction
 from taskwood.text import encodable
-
-LOADERS: dict[str, Callable[[str], Entry]] = {
-    "tasks": rows.load_task,
-    "calls": rows.load_call,
-    "questions": rows.load_question,
-}
 
 
 @dataclass(frozen=True)
@@ -58,8 +52,8 @@ class Runs:
 
     def add(self, state: RunState) -> bool:
         """Store a new run whole. False if its id is taken."""
-        progress, brief = state.progress, state.brief
-        head = (state.id, progress.created_at, encodable(brief.workspace), brief.source)
+        progress, spec = state.progress, state.spec
+        head = (state.id, progress.created_at, encodable(spec.workspace), spec.source)
         with self.database.writing() as transaction:
             if not transaction.execute(
                 "INSERT INTO runs (id, created_at, workspace, source, status, data)"
@@ -67,7 +61,7 @@ class Runs:
                 (*head, progress.status, rows.dump(progress)),
             ).rowcount:
                 return False
-            transaction.execute("INSERT INTO briefs VALUES (?, ?)", (state.id, rows.dump(brief)))
+            transaction.execute("INSERT INTO briefs VALUES (?, ?)", (state.id, rows.dump(spec)))
             transaction.executemany(
                 "INSERT INTO tasks VALUES (?, ?, ?, 0, ?)",
                 [
@@ -78,24 +72,20 @@ class Runs:
         return True
 
     def read(self, run_id: str) -> RunState:
-        """The run as a reader should see it: nothing is in progress if no process has it."""
+        """The run as a reader should see it: not in progress if no process has it."""
         with self.database.reading() as transaction:
             progress, revision = read_progress(transaction, run_id)
-            state = RunState(progress, rows.load_brief(read_brief(transaction, run_id)))
+            state = RunState(progress, read_spec(transaction, run_id))
             state.revision = revision
             for entry in read_entries(transaction, run_id):
                 state.put(entry)
         self._notice_if_abandoned(progress)
-        if progress.status != "in_progress":
-            for task in state.tasks.values():
-                if task.status == "in_progress":
-                    task.status = "pending"
         return state
 
-    def brief(self, run_id: str) -> Brief:
+    def spec(self, run_id: str) -> RunSpec:
         with self.database.reading() as transaction:
             read_progress(transaction, run_id)
-            return rows.load_brief(read_brief(transaction, run_id))
+            return read_spec(transaction, run_id)
 
     def changes(self, run_id: str, since: int) -> tuple[Progress, int, list[Entry]]:
         """The progress, its revision, and the entries that were written after revision `since`."""
@@ -128,11 +118,11 @@ class Runs:
             ).fetchall():
                 questions[run_id].append(data)
         summaries = []
-        for data, status, brief in found:
-            progress = rows.load_progress(data, status)
+        for data, status, spec in found:
+            progress = rows.load(Progress, data, status=status)
             self._notice_if_abandoned(progress)
-            asked = [rows.load_question(question) for question in questions[progress.id]]
-            summaries.append(summary_record(progress, rows.load_brief(brief).request, asked))
+            asked = [rows.load(Question, question) for question in questions[progress.id]]
+            summaries.append(summary_record(progress, rows.load(RunSpec, spec).request, asked))
         return summaries
 
     def is_held(self, run_id: str) -> bool:
@@ -171,7 +161,7 @@ class Runs:
     def delete(self, run_id: str) -> None:
         with self.database.writing() as transaction:
             transaction.execute("DELETE FROM runs WHERE id = ?", (run_id,))
-            for table in ("briefs", *LOADERS):
+            for table in ("briefs", *rows.TABLES.values()):
                 transaction.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
         self.database.drop_lock(lock_name(run_id))
 
@@ -190,21 +180,25 @@ def read_progress(transaction: Transaction, run_id: str) -> tuple[Progress, int]
     if not found:
         raise NotFoundError(f"There is no run {run_id!r}. List the runs with: taskwood history")
     data, status, revision = found[0]
-    return rows.load_progress(data, status), revision
+    return rows.load(Progress, data, status=status), revision
 
 
-def read_brief(transaction: Transaction, run_id: str) -> str:
+def read_spec(transaction: Transaction, run_id: str) -> RunSpec:
     found = transaction.execute("SELECT data FROM briefs WHERE run_id = ?", (run_id,))
-    return str(found.fetchall()[0][0])
+    return rows.load(RunSpec, found.fetchall()[0][0])
 
 
 def read_entries(
-    transaction: Transaction, run_id: str, since: int = -1, tables: Sequence[str] = tuple(LOADERS)
+    transaction: Transaction,
+    run_id: str,
+    since: int = -1,
+    kinds: Iterable[type[Entry]] = rows.TABLES,
 ) -> Iterator[Entry]:
-    for table in tables:
+    for kind in kinds:
         found = transaction.execute(
-            f"SELECT data FROM {table} WHERE run_id = ? AND revision > ? ORDER BY position",
+            f"SELECT data FROM {rows.TABLES[kind]} WHERE run_id = ? "
+            "AND revision > ? ORDER BY position",
             (run_id, since),
         )
         for (data,) in found.fetchall():
-            yield LOADERS[table](data)
+            yield rows.load(kind, data)

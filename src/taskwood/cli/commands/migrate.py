@@ -20,7 +20,7 @@ def migrate(
 
     from taskwood.agent.migration import move_store
     from taskwood.config.loading import load_settings
-    from taskwood.store.database import open_postgres
+    from taskwood.store.opening import open_postgres
 
     with closing(open_postgres(to)) as target:
         report = asyncio.run(move_store(load_settings().home, target))

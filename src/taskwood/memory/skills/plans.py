@@ -14,17 +14,17 @@ from taskwood.text import as_json
 
 
 def plan_of(state: RunState) -> Plan:
-    root, brief = state.root, state.brief
+    root, spec = state.root, state.spec
     items = list(_items_under(state, root))
     context = [root.item.description]
-    if brief.source in ("request", "heartbeat"):
-        context.insert(0, brief.request)
+    if spec.source in ("request", "heartbeat"):
+        context.insert(0, spec.request)
     edits = _edits(state, root)
     is_as_planned = not edits and not any(task.recovery for task in state.tasks.values())
     return Plan(
         items,
         context=reworded("\n\n".join(dict.fromkeys(filter(None, context))), _rewordings(edits)),
-        inputs=dict(brief.inputs),
+        inputs=dict(spec.inputs),
         answer=root.answer if is_as_planned else None,
     )
 

@@ -15,8 +15,6 @@ from taskwood.plans.references.syntax import Reference, substitute, whole_refere
 from taskwood.plans.schemas import Shape
 from taskwood.text import clip
 
-__all__ = ["MissingValue", "Scope", "holds", "render", "resolve", "resolve_arguments"]
-
 _FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
 _FALSE_WORDS = ("", "false", "no", "0")
 

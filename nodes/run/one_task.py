@@ -1,19 +1,16 @@
-"""The graph `task`: a run of one given task, with no planning but with every safeguard."""
+"""The two ends of the graph `task`: one given task, with no planning but with every safeguard."""
 
 from typing import Annotated, Any, NotRequired
 
 from langgraph.channels import EphemeralValue
-from langgraph.graph import StateGraph
-from langgraph.runtime import Runtime
-from typing_extensions import TypedDict  # before Python 3.12, typing's gives Studio no form
+from typing_extensions import TypedDict
 
-from taskwood.engine.driver import services_of
 from taskwood.engine.services import Services
-from taskwood.engine.submissions import TITLE_LIMIT, new_run
 from taskwood.errors import ValidationError
-from taskwood.graph import run_graph
+from taskwood.nodes.run.state import Front, RunGraphState, shown_to_the_client
 from taskwood.plans.plan import ROOT, Item
-from taskwood.runs.entries import Brief, Outcome, Task
+from taskwood.runs.adoption import TITLE_LIMIT, new_run
+from taskwood.runs.entries import Outcome, RunSpec, Task
 from taskwood.runs.record import Json
 from taskwood.runs.state import RunState
 from taskwood.text import as_json, one_line
@@ -32,13 +29,13 @@ class Request(TypedDict, total=False):
     previousResults: Annotated[Any, EphemeralValue]
 
 
-class State(Request, run_graph.Running, total=False):
+class State(Request, RunGraphState, total=False):
     result: Json
 
 
-async def intake(state: State, runtime: Runtime[Any]) -> State:
-    with run_graph.shown_to_the_client():
-        return {"run_id": await _open_run(await services_of(runtime), state)}
+async def intake(state: State, services: Services) -> State:
+    with shown_to_the_client():
+        return {"run_id": await _open_run(services, state)}
 
 
 async def _open_run(services: Services, state: State) -> str:
@@ -47,7 +44,7 @@ async def _open_run(services: Services, state: State) -> str:
         raise ValidationError('Give the task as {"task": {"description": "..."}}.')
     description = services.redact(str(given["description"]))
     context = services.redact(_as_text(state.get("conversationContext") or ""))
-    run = new_run(None, Brief(description, str(services.settings.workspace), background=context))
+    run = new_run(None, RunSpec(description, str(services.settings.workspace), background=context))
     earlier = _add_finished(run, "previous", ROOT, state.get("previousResults"))
     item = Item(TASK_ID, description, depends_on=earlier, refers_to=earlier)
     run.put(Task(item, one_line(description, TITLE_LIMIT)))
@@ -58,9 +55,8 @@ async def _open_run(services: Services, state: State) -> str:
     return run.id
 
 
-async def finish(state: State, runtime: Runtime[Any]) -> State:
+async def finish(state: State, services: Services) -> State:
     result = next(task for task in state["run"]["tasks"] if task["id"] == TASK_ID)
-    await run_graph.finish(state, runtime)
     return {"result": result, "complaint": None}
 
 
@@ -94,6 +90,4 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else as_json(value)
 
 
-task = run_graph.wire(
-    StateGraph(State, input_schema=Request).add_node(intake).add_node(finish), "task"
-)
+FRONT = Front("task", Request, State, intake, finish)

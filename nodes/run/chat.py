@@ -1,0 +1,74 @@
+"""The two ends of the graph `taskwood`: a request, a plan or a chat in, and an answer out."""
+
+from typing import Annotated, Any
+
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langgraph.channels import EphemeralValue
+from langgraph.config import get_config
+from langgraph.graph import add_messages
+from typing_extensions import TypedDict
+
+from taskwood.engine.services import Services
+from taskwood.engine.submissions import Submission, open_run
+from taskwood.errors import ValidationError
+from taskwood.formats.documents import parse_document
+from taskwood.nodes.run.state import Front, RunGraphState, shown_to_the_client
+from taskwood.text import clip
+
+EARLIER_MESSAGES = 20
+
+
+class Request(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+    # Ephemeral: the thread's next request must not inherit a plan or a `yes`, even a refused one.
+    request: Annotated[str | None, EphemeralValue]
+    plan: Annotated[Any, EphemeralValue]
+    inputs: Annotated[dict[str, Any] | None, EphemeralValue]
+    yes: Annotated[bool | None, EphemeralValue]
+
+
+class State(Request, RunGraphState, total=False):
+    pass
+
+
+async def intake(state: State, services: Services) -> State:
+    with shown_to_the_client():
+        run_id = await open_run(services, await _submission(services, state))
+    request = state.get("request")
+    return {"run_id": run_id, "messages": [HumanMessage(request)] if request else []}
+
+
+async def finish(state: State, services: Services) -> State:
+    return {"messages": [AIMessage(state["run"]["finalAnswer"] or "")], "complaint": None}
+
+
+async def _submission(services: Services, state: State) -> Submission:
+    earlier, request = state.get("messages", []), state.get("request")
+    plan = state.get("plan") or None  # a form sends its blank fields too
+    if not request and plan is None and earlier and earlier[-1].type == "human":
+        earlier, request = earlier[:-1], str(earlier[-1].text)
+    # A thread's own messages follow its forks and edits. A long one needs the stored summary.
+    thread_id = get_config().get("configurable", {}).get("thread_id")
+    conversation = None if thread_id is None else f"thread-{thread_id}"
+    background = "\n".join(f"{m.type}: {clip(m.text, 2_000)}" for m in earlier[-EARLIER_MESSAGES:])
+    if conversation and len(earlier) > EARLIER_MESSAGES:
+        background = await services.memory.background(conversation) or background
+    return Submission(
+        request,
+        _plan_in(plan) if isinstance(plan, str) else plan,
+        inputs=state.get("inputs") or {},
+        yes=state.get("yes") is True,
+        conversation=conversation,
+        background=background,
+    )
+
+
+def _plan_in(text: str) -> Any:
+    """Text is the plan itself: a server's client does not get to name a file."""
+    data = parse_document(text, "The plan")
+    if not isinstance(data, dict | list):
+        raise ValidationError("The plan must be its JSON or YAML, not the name of a file.")
+    return data
+
+
+FRONT = Front("taskwood", Request, State, intake, finish)
