@@ -14,12 +14,13 @@ MAX_LENGTH = 64
 class Entry:
     tool: Tool  # under the name by which it is offered
     short: tuple[str, ...]  # its own name: as spelt, and safe for providers
-    long: tuple[str, ...]  # the same for SOURCE__NAME; a built-in has none
+    long: tuple[str, ...]  # the same for SOURCE__NAME
 
 
 def name_tools(built_in: list[Tool], others: list[tuple[str, Tool]]) -> dict[str, Entry]:
     """Entries by offered name. `others` pairs each tool with its server or other source."""
-    entries = {tool.name: Entry(tool, (tool.name,), ()) for tool in built_in}
+    theirs = {safe_name(tool.name) for _, tool in others}
+    entries = {entry.tool.name: entry for entry in (_built_in(tool, theirs) for tool in built_in)}
     longs = [f"{source}__{tool.name}" for source, tool in others]
     uses = Counter([*entries, *(safe_name(tool.name) for _, tool in others)])
     uses.update(map(safe_name, longs))
@@ -30,6 +31,15 @@ def name_tools(built_in: list[Tool], others: list[tuple[str, Tool]]) -> dict[str
         named = replace(tool, name=offered)
         entries[offered] = Entry(named, (tool.name, short), (long, safe_name(long), offered))
     return entries
+
+
+def _built_in(tool: Tool, theirs: set[str]) -> Entry:
+    if not tool.yields_name:
+        return Entry(tool, (tool.name,), ())
+    long = f"taskwood__{tool.name}"
+    if tool.name in theirs:
+        return Entry(replace(tool, name=long), (), (long,))
+    return Entry(tool, (tool.name,), (long,))
 
 
 def safe_name(name: str) -> str:

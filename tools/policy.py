@@ -1,7 +1,7 @@
 """Which of the configured rules holds for a tool."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple, get_args
 
@@ -24,11 +24,27 @@ class _Match(NamedTuple):
         return as_close and (self.name, self.server) != (other.name, other.server)
 
 
+def configured_policies(
+    rules: Mapping[str, Policy], entries: Mapping[str, Entry]
+) -> dict[str, Policy | None]:
+    """By offered name. A tool with no rule of its own is held to those of the tools it follows."""
+    own = {name: configured_policy(rules, entry) for name, entry in entries.items()}
+    return {
+        name: own[name]
+        or strictest(own[each] for each in entry.tool.follows if own[each] != "allow")
+        for name, entry in entries.items()
+    }
+
+
+def strictest(policies: Iterable[Policy | None]) -> Policy | None:
+    return max(filter(None, policies), key=get_args(Policy).index, default=None)
+
+
 def configured_policy(rules: Mapping[str, Policy], entry: Entry) -> Policy | None:
     """The most specific rule; of two such as `mail__*` and `delete_*`, the stricter."""
     matches = [m for glob, policy in rules.items() if (m := _match(glob, policy, entry))]
     best = [m.policy for m in matches if not any(other.outranks(m) for other in matches)]
-    return max(best, key=get_args(Policy).index, default=None)
+    return strictest(best)
 
 
 def misspelt_rules(

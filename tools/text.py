@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from taskwood.errors import TaskwoodError
-from taskwood.tools.base import NoReply
+from taskwood.tools.base import InDoubt
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _IMAGES = {
@@ -43,7 +43,7 @@ def image_url(data: bytes) -> str | None:
 def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, TaskwoodError | NoReply):  # worded for the reader already
+    if isinstance(error, TaskwoodError | InDoubt):  # worded for the reader already
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,12 @@ from taskwood.config.secrets import MARKER, Secrets
 from taskwood.config.servers.reading import Server, read_servers
 from taskwood.config.settings import Policy, Settings
 from taskwood.errors import ValidationError, did_you_mean
-from taskwood.tools.base import Caller, Denied, NoReply, Tool, ToolResult
+from taskwood.tools.base import Args, Caller, Denied, InDoubt, Tool, ToolResult
 from taskwood.tools.builtin.files import file_tools
 from taskwood.tools.builtin.shell import shell_tool
 from taskwood.tools.builtin.web import web_tools
 from taskwood.tools.names import name_tools
-from taskwood.tools.policy import configured_policy, misspelt_rules
+from taskwood.tools.policy import configured_policies, misspelt_rules
 from taskwood.tools.python.adapters import as_tools, load_plug_ins
 from taskwood.tools.relevance import Index
 from taskwood.tools.servers.client import ServerClient
@@ -26,6 +26,7 @@ from taskwood.tools.text import as_text, describe, storable
 logger = logging.getLogger("taskwood")
 
 OWN_SOURCE = "python"  # stands for the server in the long name of a function
+NOBODY = Caller("")
 REVIVE_EVERY_SECONDS = 30
 REVIVE_PATIENCE_SECONDS = 5
 
@@ -96,13 +97,21 @@ class Toolbox:
             message += f" It may belong to what did not start: {', '.join(self.problems)}."
         raise ValidationError(f"{message} `taskwood tools` lists them all.")
 
-    async def policy(self, tool: Tool, args: dict[str, Any] | None = None) -> Policy:
+    def rules_from(self, policy: Mapping[str, Policy]) -> dict[str, Policy | None]:
+        """What a policy other than the settings' says of each tool."""
+        return configured_policies(policy, self._entries)
+
+    def rule_for(self, tool: Tool) -> Policy | None:
+        """The policy that the user has set for the tool, if any."""
+        return self._configured.get(tool.name)
+
+    async def policy(self, tool: Tool, args: Args | None = None, caller: Caller = NOBODY) -> Policy:
         """Hand `call` these very `args`, not a copy: a tool may hold it to what was judged."""
-        if configured := self._configured.get(tool.name):
+        if configured := self.rule_for(tool):
             return configured
         if tool.default_policy and args is not None:
             try:
-                return await asyncio.to_thread(tool.default_policy, args)
+                return await asyncio.to_thread(tool.default_policy, args, caller)
             except Exception:
                 return "confirm"  # arguments that it cannot judge
         return "allow" if tool.read_only else "confirm"
@@ -122,7 +131,7 @@ class Toolbox:
         return self._index.search(query, limit)
 
     async def call(self, tool: Tool, args: dict[str, Any], caller: Caller) -> ToolResult:
-        """Raises `NoReply` if the outcome is unknown, and `Denied` if a guard refuses."""
+        """Raises `InDoubt` if the outcome is unknown, and `Denied` if a guard refuses."""
         if self._configured.get(tool.name) == "deny":
             raise Denied(f"The policy denies '{tool.name}'.")
         if not tool.read_only and MARKER in as_text(args):
@@ -136,12 +145,12 @@ class Toolbox:
             if tool.prepare:
                 await tool.prepare()
             result = await self._call_in_time(tool, args, caller)
-        except (Denied, NoReply) as error:
+        except (Denied, InDoubt) as error:
             raise type(error)(self._clean(str(error))) from None
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            raise NoReply(f"'{tool.name}' was cancelled from within.") from None
+            raise InDoubt(f"'{tool.name}' was cancelled from within.") from None
         except (Exception, SystemExit) as error:
             result = ToolResult(describe(error), is_error=True)
         return replace(result, text=self._clean(result.text))
@@ -162,7 +171,7 @@ class Toolbox:
             if not clock.expired():
                 raise
             setting = "its own timeout" if tool.timeout else "TASKWOOD_TOOL_TIMEOUT"
-            raise NoReply(
+            raise InDoubt(
                 f"'{tool.name}' gave no reply in {seconds:g} s. To wait longer, raise {setting}."
             ) from None
 
@@ -213,11 +222,10 @@ class Toolbox:
     def _register(self) -> None:
         self._entries = name_tools(self._built_in, [*self._own, *self._found])
         self._aliases: dict[str, list[str]] = defaultdict(list)
-        self._configured: dict[str, Policy | None] = {}
+        self._configured = configured_policies(self._settings.policy, self._entries)
         for offered, entry in self._entries.items():
             for alias in {*entry.short, *entry.long}:
                 self._aliases[alias].append(offered)
-            self._configured[offered] = configured_policy(self._settings.policy, entry)
         self.tools = [entry.tool for entry in self._entries.values()]
         self._usable = [tool for tool in self.tools if self._configured[tool.name] != "deny"]
         self._index = None

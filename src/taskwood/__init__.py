@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from taskwood.agent.conversation import Conversation
     from taskwood.agent.facade import Agent
     from taskwood.agent.views import Run
+    from taskwood.tools.base import InDoubt
     from taskwood.tools.python.marks import read_only
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "ConfigurationError",
     "ConflictError",
     "Conversation",
+    "InDoubt",
     "NotFoundError",
     "Run",
     "StoreError",
@@ -41,6 +43,7 @@ __all__ = [
 _LATE = {
     "Agent": "agent.facade",
     "Conversation": "agent.conversation",
+    "InDoubt": "tools.base",
     "Run": "agent.views",
     "read_only": "tools.python.marks",
 }

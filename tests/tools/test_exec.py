@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from support.waiting import eventually, is_running
-from taskwood.tools.base import NoReply, ToolResult
+from taskwood.tools.base import InDoubt, ToolResult
 from taskwood.tools.builtin.shell import MAX_OUTPUT
 
 pytestmark = pytest.mark.anyio
@@ -35,7 +35,7 @@ async def test_keys_stay_out_of_the_environment(box, monkeypatch):
 
 async def test_a_timeout_leaves_the_outcome_unknown(open_box):
     box = await open_box(tool_timeout=0.2, start=False)
-    with pytest.raises(NoReply, match="TASKWOOD_TOOL_TIMEOUT"):
+    with pytest.raises(InDoubt, match="TASKWOOD_TOOL_TIMEOUT"):
         await box.use("exec", command="sleep 600")
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.rig import OFFICE
 from support.waiting import eventually, is_running
 from taskwood.errors import ValidationError
-from taskwood.tools.base import ConnectionLost, NoReply
+from taskwood.tools.base import ConnectionLost, InDoubt
 from taskwood.tools.servers import client
 from taskwood.tools.servers.results import output_schema, read_result
 
@@ -148,7 +148,7 @@ async def test_a_late_reply_is_dropped_and_the_session_lives(open_box, office, l
 
 async def test_a_server_has_its_own_timeout(open_box, office):
     box = await open_box(servers={"office": office | {"timeout": 1}})
-    with pytest.raises(NoReply, match="1 s"):
+    with pytest.raises(InDoubt, match="1 s"):
         await box.use("send", to="a", text="b", seconds=600)
 
 

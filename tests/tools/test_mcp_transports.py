@@ -10,7 +10,7 @@ import pytest
 
 from support.rig import free_port, listening
 from support.waiting import eventually
-from taskwood.tools.base import ConnectionLost, NoReply
+from taskwood.tools.base import ConnectionLost, InDoubt
 from taskwood.tools.signatures import signature
 
 pytestmark = pytest.mark.anyio
@@ -98,7 +98,7 @@ async def test_a_session_from_start_to_crash(open_box, served):
 async def test_a_timeout_keeps_the_session(open_box, served):
     box = await open_box(servers={"sdk": served.entry}, tool_timeout=3)
     before = await box.use("act")
-    with pytest.raises(NoReply) as raised:
+    with pytest.raises(InDoubt) as raised:
         await box.use("act", seconds=60)
     assert not isinstance(raised.value, ConnectionLost)
     assert await box.use("act") == before

@@ -11,7 +11,7 @@ from langchain_core.tools import StructuredTool, ToolException, tool
 
 from taskwood import Agent
 from taskwood.errors import ConfigurationError
-from taskwood.tools.base import NoReply, ToolResult
+from taskwood.tools.base import InDoubt, ToolResult
 from taskwood.tools.python.marks import read_only
 from taskwood.tools.signatures import signature
 
@@ -93,7 +93,7 @@ async def test_a_function_that_hangs_gives_no_reply(open_box):
     def hang():
         release.wait()
 
-    with pytest.raises(NoReply):
+    with pytest.raises(InDoubt):
         await (await open_box(hang, tool_timeout=0.05, start=False)).use("hang")
     release.set()
 

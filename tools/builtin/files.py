@@ -8,13 +8,12 @@ import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 from taskwood.config.settings import Policy, Settings
 from taskwood.errors import ValidationError, did_you_mean
 from taskwood.formats.text_files import decode, detect_encoding, write_atomically
-from taskwood.tools.base import Caller, Denied, Tool, ToolResult
+from taskwood.tools.base import Args, Caller, Denied, Tool, ToolResult
 from taskwood.tools.builtin.workspace import Workspace
 from taskwood.tools.schemas import text_parameters
 from taskwood.tools.text import as_text, image_url, storable
@@ -23,8 +22,6 @@ MAX_FILE = 50_000_000
 MAX_IMAGE = 5_000_000
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _EDITING = threading.Lock()  # or one of two parallel edits of a file would be lost
-
-Args = dict[str, Any]
 
 
 def file_tools(settings: Settings) -> list[Tool]:
@@ -36,6 +33,7 @@ def file_tools(settings: Settings) -> list[Tool]:
             text_parameters("path"),
             _off_the_loop(files.read),
             read_only=True,
+            gives_text=True,
         ),
         Tool(
             "write_file",
@@ -43,6 +41,7 @@ def file_tools(settings: Settings) -> list[Tool]:
             text_parameters("path", "content"),
             _off_the_loop(files.write),
             default_policy=files.write_policy,
+            is_local=True,
         ),
         Tool(
             "edit_file",
@@ -50,6 +49,7 @@ def file_tools(settings: Settings) -> list[Tool]:
             text_parameters("path", "old_text", "new_text"),
             _off_the_loop(files.edit),
             default_policy=files.edit_policy,
+            is_local=True,
         ),
         Tool(
             "list_dir",
@@ -77,7 +77,7 @@ class _Files:
             raise ValidationError(f"'{name}' is over {MAX_IMAGE:,} bytes. Scale the image down.")
         return ToolResult(f"[image: {name}]", images=(image,))
 
-    def write_policy(self, args: Args) -> Policy:
+    def write_policy(self, args: Args, caller: Caller) -> Policy:
         workspace = Workspace(self._settings)
         with suppress(Denied):  # the call will be refused, so there is nothing to ask
             if workspace.locate(args["path"]).is_file() or workspace.steers(args["path"]):
@@ -103,7 +103,7 @@ class _Files:
             write_atomically(path, data)
         return ToolResult(f"Wrote {len(data)} bytes to {name}.")
 
-    def edit_policy(self, args: Args) -> Policy:
+    def edit_policy(self, args: Args, caller: Caller) -> Policy:
         try:
             self._locate(args["path"])
         except Denied:

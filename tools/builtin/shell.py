@@ -50,4 +50,11 @@ def shell_tool(settings: Settings) -> Tool:
         return ToolResult("\n".join(filter(None, parts)), is_error=code != 0)
 
     description = "Run a /bin/sh command in the workspace."
-    return Tool("exec", description, text_parameters("command"), call, shell_argument="command")
+    return Tool(
+        "exec",
+        description,
+        text_parameters("command"),
+        call,
+        is_local=True,
+        shell_argument="command",
+    )

@@ -1,5 +1,6 @@
 """The web tools. Their code is imported at the first call."""
 
+from functools import partial
 from typing import Any
 
 from taskwood.config.settings import Settings
@@ -28,12 +29,13 @@ def web_tools(settings: Settings) -> list[Tool]:
 
         return await research(args["query"], settings)
 
+    public = partial(Tool, read_only=True, is_public=True)
     url, query = text_parameters("url"), text_parameters("query")
-    tools = [Tool("web_fetch", "Read a web page as text.", url, web_fetch, read_only=True)]
+    tools = [public("web_fetch", "Read a web page as text.", url, web_fetch, url_argument="url")]
     if settings.searxng_url or settings.brave_api_key:
         about = "Search the web. Gives a JSON list of {title, url, snippet}."
-        tools.append(Tool("web_search", about, query, web_search, read_only=True, is_research=True))
+        tools.append(public("web_search", about, query, web_search, is_research=True))
     if settings.perplexity_api_key:
         about = "Answer a question about public facts from the web, with sources."
-        tools.append(Tool("research", about, query, research, read_only=True, is_research=True))
+        tools.append(public("research", about, query, research, is_research=True))
     return tools

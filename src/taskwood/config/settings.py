@@ -47,6 +47,8 @@ class Settings(BaseModel):
     model: str | None = None
     models: dict[Role, str] = {}
     tool_protocol: Literal["auto", "native", "text"] = "auto"
+    guided: bool | None = None  # None: only embedded models are
+    instructions: str = ""
     openai_base_url: str | None = None
     openai_api_key: SecretStr | None = None
     yandex_api_key: SecretStr | None = None
@@ -59,6 +61,9 @@ class Settings(BaseModel):
     brave_api_key: SecretStr | None = None
     allow_private_urls: bool = False
 
+    notify: SecretStr | None = None  # Apprise URLs
+    public_url: str | None = None
+
     embeddings: str | None = None
     recall_distance: NonNegativeFloat = 0.6
 
@@ -70,6 +75,11 @@ class Settings(BaseModel):
     model_timeout: PositiveFloat = 120
     tool_timeout: PositiveFloat = 120
 
+    program_seconds: PositiveFloat = 30  # of computing; waiting for a tool does not count
+    program_calls: PositiveInt = 10_000
+    program_memory_mb: PositiveInt = 512
+    program_output: PositiveInt = 1_000_000  # characters that it prints
+
     def secrets(self) -> list[str]:
         """The values that must reach no log, store or prompt."""
         values = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
@@ -78,7 +88,7 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _no_truth_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and info.field_name != "allow_private_urls":
+        if isinstance(value, bool) and info.field_name not in ("allow_private_urls", "guided"):
             raise ValueError("should not be true or false")
         return value
 
@@ -99,7 +109,7 @@ class Settings(BaseModel):
             raise ValueError("should be local, local:REPO, openai:NAME or none")
         return f"{kind.lower()}{colon}{name}" if name else kind.lower()
 
-    @field_validator("openai_base_url", "research_base_url", "searxng_url")
+    @field_validator("openai_base_url", "research_base_url", "searxng_url", "public_url")
     @classmethod
     def _web_address(cls, value: str | None) -> str | None:
         if value is not None and not is_web_address(value):

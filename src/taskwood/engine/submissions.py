@@ -45,6 +45,7 @@ class Submission:
     background: str | None = None  # for prompts, in place of the conversation's stored turns
     temperature: float | None = None
     is_heartbeat: bool = False
+    schedule: str | None = None
 
 
 async def open_run(services: Services, submission: Submission) -> str:
@@ -65,6 +66,7 @@ async def open_run(services: Services, submission: Submission) -> str:
         conversation=submission.conversation,
         background=services.redact(submission.background or ""),
         temperature=submission.temperature,
+        schedule=submission.schedule,
     )
     if submission.conversation is not None and submission.background is None:
         spec.background = await services.memory.background(submission.conversation)
@@ -121,6 +123,8 @@ def _given_plan(services: Services, submission: Submission) -> tuple[Plan | None
 def _source(submission: Submission) -> Source:
     if submission.is_heartbeat:
         return "heartbeat"
+    if submission.schedule is not None:
+        return "schedule"
     if submission.skill is not None:
         return "skill"
     return "request" if submission.plan is None else "plan"

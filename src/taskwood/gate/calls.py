@@ -14,7 +14,7 @@ from taskwood.errors import ValidationError
 from taskwood.gate.proposal import Confirm, Proposal, Reject, Reuse
 from taskwood.gate.rules import decide
 from taskwood.runs.entries import Call, CallState, Outcome, ToolUse, now
-from taskwood.tools.base import ConnectionLost, Denied, NoReply, Tool, ToolResult
+from taskwood.tools.base import ConnectionLost, Denied, InDoubt, Tool, ToolResult
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ async def _make(context: TaskContext, tool: Tool, call: Call) -> Call:
         result = await _call_tool(context, tool, call)
     except Denied as denial:
         return await _store(context, call, "denied", str(denial))
-    except NoReply as silence:
+    except InDoubt as silence:
         if call.changing:
             return await _store(context, call, "started", str(silence))
         result = ToolResult(str(silence), is_error=True)

@@ -55,6 +55,7 @@ class Usage:
 class Reply:
     text: str
     calls: tuple[ToolCall, ...] = ()
-    cut_off: bool = False  # it ran out of tokens; such a reply has no calls
+    cut_off: bool = False  # it is not whole, or is no answer; such a reply has no calls
     usage: Usage = Usage()
     extra: dict[str, Any] = field(default_factory=dict)  # JSON that the provider wants back
+    flaw: str = "was cut off"  # why, if `cut_off`: it follows "The reply"

@@ -38,7 +38,7 @@ EndedBy = Literal[
     "cancel",  # `retry` goes on where it was
 ]
 QuestionKind = Literal["input", "approval", "in_doubt"]
-Source = Literal["request", "plan", "skill", "heartbeat"]
+Source = Literal["request", "plan", "skill", "heartbeat", "schedule"]
 
 FAILURES = frozenset({"failed", "toolError", "researchFailed"})
 ENDINGS = FAILURES | {"completed", "cancelled"}
@@ -61,6 +61,7 @@ class RunSpec:
     conversation: str | None = None
     background: str = ""  # the conversation so far, as text for prompts
     temperature: float | None = None
+    schedule: str | None = None  # the name of the one that started it
 
 
 @dataclass

@@ -30,7 +30,7 @@ def add_lesson(database: Database, tool: str, text: str, at: str | None = None) 
     text = encodable(text).replace("\0", "")
     with database.writing() as transaction:
         transaction.execute("DELETE FROM lessons WHERE tool = ? AND text = ?", (tool, text))
-        transaction.execute("INSERT INTO lessons VALUES (?, ?, ?)", (tool, at or now(), text))
+        transaction.execute("INSERT INTO lessons VALUES (?, ?, ?, '')", (tool, at or now(), text))
         transaction.execute(
             "DELETE FROM lessons WHERE tool = ? AND created_at NOT IN"
             " (SELECT created_at FROM lessons WHERE tool = ? ORDER BY created_at DESC LIMIT ?)",

@@ -54,6 +54,28 @@ STEPS: list[list[str]] = [
         "CREATE UNIQUE INDEX messages_by_origin ON messages (conversation, origin)",
         "CREATE TABLE marks (name TEXT PRIMARY KEY)",
     ],
+    [  # 3: large values, steering, traces, undo and schedules
+        "ALTER TABLE runs ADD COLUMN number BIGINT NOT NULL DEFAULT 0",  # in order of creation
+        "CREATE INDEX runs_by_number ON runs (number, created_at)",
+        "CREATE INDEX runs_of_workspace ON runs (workspace, number, created_at)",
+        """CREATE TABLE blobs (
+            run_id TEXT NOT NULL, digest TEXT NOT NULL, data TEXT NOT NULL,
+            PRIMARY KEY (run_id, digest)
+        )""",
+        f"CREATE TABLE notes ({_ENTRY}, PRIMARY KEY (run_id, id))",
+        f"CREATE TABLE model_calls ({_ENTRY}, PRIMARY KEY (run_id, id))",
+        """CREATE TABLE backups (
+            run_id TEXT NOT NULL, id TEXT NOT NULL, position INTEGER NOT NULL,
+            data TEXT NOT NULL, content TEXT NOT NULL,
+            PRIMARY KEY (run_id, id)
+        )""",
+        "ALTER TABLE lessons ADD COLUMN workspace TEXT NOT NULL DEFAULT ''",
+        """CREATE TABLE schedules (
+            workspace TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL,
+            last_slot TEXT NOT NULL,
+            PRIMARY KEY (workspace, name)
+        )""",
+    ],
 ]
 
 
