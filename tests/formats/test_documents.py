@@ -141,3 +141,50 @@ def test_any_text_gives_plain_data_or_our_own_error(text, name):
     with suppress(ValidationError):
         document = parse_document(text, name)
         assert json.loads(json.dumps(document)) == document
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("text: Order #42 is ready", "#42"),
+        ("list:\n- Заказ 🎁 #42", "#42"),
+        ("text: Your order\n  #42 is ready", "#42"),
+        ("channel: #general", "#general"),
+        ("args: {to: anna, text: Hello, world}", "'world'"),
+        ("args: {sum: 1,000}", "'000'"),
+        ("args: {to:anna}", "a space after a colon"),
+        ("text: {name}", "'name'"),
+        ("text: &Co is here", "&Co"),
+        ("stock: >5", "digit"),
+    ],
+)
+def test_text_that_yaml_would_lose_is_refused(text, named):
+    line = 2 + text.count("\n")
+    with pytest.raises(ValidationError, match=f"^a.yaml, line {line}: .*{named}"):
+        parse_document(f"title: Отчёт 🎁\n{text}\n", "a.yaml")
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("a: text # 42 of them", "text"),
+        ("a: 'Order #42' #1", "Order #42"),
+        ("a: text\n#2 is next", "text"),
+        ("a: C# and page#2", "C# and page#2"),
+        ("a: #below\n  b: c", {"b": "c"}),
+        ("a: {b: 'c, d', e: ,}", {"b": "c, d", "e": ""}),
+        ("b: &name text\na: *name", "text"),
+        ("a: ''", ""),
+        ("a: |\n  s = {1, 2} #42\n  #7\n  t = s #word\n", "s = {1, 2} #42\n#7\nt = s #word\n"),
+    ],
+)
+def test_comments_and_blocks_stay_what_they_are(caplog, text, value):
+    assert parse_document(text, "a.yaml")["a"] == value and not caplog.records
+
+
+def test_a_word_after_a_hash_is_a_comment_with_a_warning(caplog):
+    assert parse_document("\ntext: Post in #general", "a.yaml") == {"text": "Post in"}
+    (warning,) = caplog.messages
+    assert warning.startswith("a.yaml, line 2: #general")

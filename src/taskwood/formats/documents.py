@@ -21,7 +21,7 @@ def parse_document(text: str, name: str) -> Any:
     """Dicts, lists and scalars. A plain YAML scalar that may be more than text is a `Spelling`."""
     text, language = unfence(text, name)
     try:
-        return _parse(text, (language or name.rpartition(".")[2]).lower())
+        return _parse(text, name, (language or name.rpartition(".")[2]).lower())
     except Refusal as refusal:
         place = f"{name}, line {refusal.line}" if refusal.line else name
         raise ValidationError(f"{place}: {refusal}.") from None
@@ -47,7 +47,7 @@ def unfence(text: str, name: str) -> tuple[str, str]:
     return "\n" * lines_above + body.rstrip(fence[0]), language
 
 
-def _parse(text: str, language: str) -> Any:
+def _parse(text: str, name: str, language: str) -> Any:
     content = _LEADING_COMMENTS.sub("", text, count=1)
     if not content:
         raise Refusal("the file is empty")
@@ -60,4 +60,4 @@ def _parse(text: str, language: str) -> Any:
                 raise
     from taskwood.formats.yaml_reader import parse_yaml
 
-    return parse_yaml(text)
+    return parse_yaml(text, name)

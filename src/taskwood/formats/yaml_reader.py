@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from taskwood.formats.comments import check_comment, lost_to_comment
 from taskwood.formats.json_data import Spelling
 from taskwood.formats.located import (
     MAX_DEPTH,
@@ -17,6 +18,7 @@ from taskwood.formats.located import (
     duplicate_key,
 )
 from taskwood.formats.text_files import MAX_BYTES
+from taskwood.text import clip
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null")),
@@ -26,13 +28,16 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]++\.[0-9]*+|\.[0-9]++|[0-9]++(?=[eE]))(?:[eE][-+]?[0-9]++)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:nan|inf)", re.IGNORECASE)
+_COLON = re.compile(r"\s*+:")
+_NUMBER_BELOW = re.compile(r"[ \t]*+\n( *+)(#\d\w*+)")
 _NODE_SIZE = 8  # what a node counts for, besides its text, when an alias repeats it
 
 
-def parse_yaml(text: str) -> Any:
+def parse_yaml(text: str, name: str = "YAML") -> Any:
+    """`name` is for warnings."""
     loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
     try:
-        return _Builder(yaml.parse(text, loader)).document()
+        return _Builder(yaml.parse(text, loader), text, name).document()
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text) from None
     except (yaml.YAMLError, UnicodeError):
@@ -63,8 +68,11 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Refusal:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], text: str, name: str) -> None:
         self._events = events
+        self._text = text
+        self._name = name
+        self._unused: dict[str, int] = {}  # the lines of anchors before unquoted text
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
         self._size = 0  # of all that was read, with aliases written out
         self._repeated = 0  # the part of it that aliases add
@@ -82,6 +90,11 @@ class _Builder:
                 value = self._node(start, depth=0)
         if value is None:
             raise Refusal("the file is empty")
+        for anchor, line in self._unused.items():
+            cause = (
+                f"&{anchor} would be lost as an anchor that nothing uses. Quote it, or remove it"
+            )
+            raise Refusal(cause, line)
         return value
 
     def _node(self, event: Any, depth: int) -> Any:
@@ -92,6 +105,8 @@ class _Builder:
             raise Refusal(cause, _line(event))
         if event.anchor is None:
             return self._content(event, depth)
+        if _is_unquoted(event):
+            self._unused[event.anchor] = _line(event)
         size, deepest, self._deepest = self._size, self._deepest, depth
         value = self._content(event, depth)
         self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
@@ -102,6 +117,7 @@ class _Builder:
         if event.anchor not in self._anchors:
             cause = "an alias names no finished anchor. Put quotes around text that starts with '*'"
             raise Refusal(cause, _line(event))
+        self._unused.pop(event.anchor, None)
         value, size, height = self._anchors[event.anchor]
         self._size += size
         self._repeated += size
@@ -119,7 +135,7 @@ class _Builder:
         self._size += _NODE_SIZE
         if isinstance(event, yaml.ScalarEvent):
             self._size += len(event.value)
-            return event.value if event.style else _plain_scalar(event)
+            return self._scalar(event)
         self._reach(depth + 1, event)
         if isinstance(event, yaml.MappingStartEvent):
             return self._mapping(event, depth + 1)
@@ -129,9 +145,34 @@ class _Builder:
             items.append(self._node(event, depth + 1))
         return items
 
+    def _scalar(self, event: Any) -> str:
+        end = event.end_mark
+        if not event.style:
+            check_comment(self._text, end.index, event.value, self._name, end.line + 1)
+            return _plain_scalar(event)
+        if not event.value and self._text[event.start_mark.index + 1].isdecimal():
+            cause = f"{event.style} and a digit start an empty block. Put quotes around the text"
+            raise Refusal(cause, _line(event))
+        return str(event.value)
+
+    def _value(self, key: Any, is_in_braces: bool, depth: int) -> Any:
+        """Refuses the two ways in which the rest of a text comes to stand outside its value."""
+        if is_in_braces and not _COLON.match(self._text, key.end_mark.index):
+            raise Refusal(
+                f"within braces, '{clip(getattr(key, 'value', ''))}' is a key with no value. "
+                "Put quotes around text that holds a comma or braces, and a space after a colon",
+                _line(key),
+            )
+        event = next(self._events)
+        below = _is_unquoted(event) and _NUMBER_BELOW.match(self._text, event.end_mark.index)
+        if below and len(below[1]) > key.start_mark.column:
+            raise lost_to_comment(below[2], event.end_mark.line + 2)
+        return self._node(event, depth)
+
     def _mapping(self, event: Any, depth: int) -> LocatedDict:
         mapping = LocatedDict()
         mapping.line = _line(event)
+        is_in_braces = bool(event.flow_style)
         merged: list[Any] = []
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._node(event, depth)
@@ -140,7 +181,7 @@ class _Builder:
                 raise Refusal(cause, _line(event))
             if key in mapping or (key == "<<" and merged):
                 raise duplicate_key(key, _line(event))
-            value = self._node(next(self._events), depth)
+            value = self._value(event, is_in_braces, depth)
             if key == "<<" and not getattr(event, "style", None):
                 merged = value if isinstance(value, list) else [value]
                 if not all(isinstance(source, dict) for source in merged):
@@ -166,6 +207,10 @@ def _plain_scalar(event: Any) -> str:
     if _NOT_FINITE.fullmatch(text):
         raise Refusal("NaN and Infinity cannot be used. Write a number, or quote it", _line(event))
     return text
+
+
+def _is_unquoted(event: Any) -> bool:
+    return isinstance(event, yaml.ScalarEvent) and not event.style
 
 
 def _line(event: Any) -> int:
