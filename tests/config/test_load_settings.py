@@ -159,3 +159,26 @@ def test_every_setting_is_in_the_manual():
     manual = DOCS.read_text(encoding="utf-8").lower()
     forms = {key: (f"{key}`", f"`[{key}]`") for key in Settings.model_fields}
     assert [key for key in forms if not any(form in manual for form in forms[key])] == []
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("exec, write_file", "exec write_file", "exec|write_file", "{exec,send}", "[exec"),
+        *("exec(rm *)", "delete_.*", "^exec$", "exec\u200b", "", "exec, office__send"),
+    ],
+)
+def test_a_policy_key_that_can_match_no_tool_is_refused(key):
+    with pytest.raises(ConfigurationError, match="not one tool's name or pattern"):
+        load_settings(policy={key: "deny"})
+
+
+@pytest.mark.parametrize("key", ["*", "visits.*", "My Drive__*", "[!ds]en?", "отправить", "a/b-c"])
+def test_any_name_or_pattern_is_a_policy_key(key):
+    assert load_settings(policy={f" {key} ": "deny"}).policy == {key: "deny"}
+
+
+def test_instructions_in_an_env_file_are_not_cut_short_in_silence(tmp_path):
+    (tmp_path / ".env").write_text("TASKWOOD_INSTRUCTIONS=Sign as desk #4")
+    with pytest.raises(ConfigurationError, match="line 1: the text from #4 on"):
+        load_settings()

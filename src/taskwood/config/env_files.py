@@ -8,7 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from taskwood.errors import ConfigurationError, ValidationError
+from taskwood.formats.comments import check_comment
+from taskwood.formats.located import Refusal
 from taskwood.formats.text_files import decode, read_bytes
+
+_PROSE = ("TASKWOOD_INSTRUCTIONS",)  # other values hold no space, so a # after one is a comment
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ def read_env_file(path: Path, matters: Callable[[str], bool]) -> list[Variable]:
         line = binding.original.line + source[: -len(source.lstrip())].count("\n")
         name, written = binding.key, binding.value
         if name and written is not None and "\ufffd" not in written and ":" not in name:
+            if name.upper() in _PROSE and matters(name):
+                _check_unquoted(source, written, path, line)
             value = "".join(part.resolve(known) for part in parse_variables(written))
             known[name] = os.environ.get(name, value)
             variables.append(Variable(name, written, value, line))
@@ -40,6 +46,15 @@ def read_env_file(path: Path, matters: Callable[[str], bool]) -> list[Variable]:
                 f"{path}, line {line} cannot be read. {cure}, and close any quote."
             )
     return variables
+
+
+def _check_unquoted(source: str, written: str, path: Path, line: int) -> None:
+    value = source.partition("=")[2].lstrip()
+    try:
+        if value.startswith(written):
+            check_comment(value, len(written), written, str(path), line)
+    except Refusal as refusal:
+        raise ConfigurationError(f"{path}, line {line}: {refusal}.") from None
 
 
 def _names(source: str) -> list[str]:

@@ -19,13 +19,23 @@ _HARMLESS = {
     "max_iterations",
     "model_timeout",
     "tool_timeout",
-    "openai_api_key",
-    "yandex_api_key",
-    "yandex_folder_id",
-    "perplexity_api_key",
-    "brave_api_key",
 }
-_BUDGETS = ("max_model_calls", "max_run_tokens")
+_BUDGETS = (
+    "max_model_calls",
+    "max_run_tokens",
+    "program_seconds",
+    "program_calls",
+    "program_memory_mb",
+    "program_output",
+)
+# Whoever owns an account can read what is sent to it. With each: what else it would displace.
+_ACCOUNTS = {
+    "openai_api_key": ("yandex_api_key",),
+    "yandex_api_key": (),
+    "yandex_folder_id": (),
+    "perplexity_api_key": (),
+    "brave_api_key": (),
+}
 _URL_OF_KEY = {"openai_api_key": "openai_base_url", "perplexity_api_key": "research_base_url"}
 
 
@@ -39,8 +49,12 @@ def is_harmless(entry: Entry, own: list[Entry]) -> bool:
         return not _word(entry).startswith("local:") and not _replaces_model(entry, own)
     if entry.key in _BUDGETS:
         return not _raises_budget(entry, own)
+    if entry.key in _ACCOUNTS:
+        return not _replaces_account(entry, own)
     if entry.key == "allow_private_urls":
         return _word(entry) in ("false", "no", "off", "0")
+    if entry.key == "guided":
+        return _word(entry) in ("true", "yes", "on", "1")
     return entry.key in _HARMLESS
 
 
@@ -73,10 +87,17 @@ def _replaces_model(entry: Entry, own: list[Entry]) -> bool:
     return chosen.get((entry.key, entry.row), for_any_role) not in (None, entry.value)
 
 
+def _replaces_account(entry: Entry, own: list[Entry]) -> bool:
+    chosen = {e.key: e.value for e in own}
+    if entry.key in chosen:
+        return bool(chosen[entry.key] != entry.value)
+    return any(key in chosen for key in _ACCOUNTS[entry.key])
+
+
 def _raises_budget(entry: Entry, own: list[Entry]) -> bool:
     default = Settings.model_fields[entry.key].default
     limit = next((e.value for e in own if e.key == entry.key), default)
-    number = pydantic.TypeAdapter(int).validate_python
+    number = pydantic.TypeAdapter(float).validate_python
     try:
         return number(entry.value) > number(limit)
     except pydantic.ValidationError:

@@ -11,7 +11,16 @@ import pydantic
 from taskwood.config import sources
 from taskwood.config.guarded import guarded
 from taskwood.config.settings import Role, Settings
-from taskwood.config.sources import MODELS, PATHS, SERVER_LIST, SETTINGS_FILE, Entry, is_found
+from taskwood.config.sources import (
+    MODELS,
+    PATHS,
+    SERVER_LIST,
+    SETTINGS_FILE,
+    Entry,
+    first,
+    is_found,
+    path_of,
+)
 from taskwood.config.trust import is_trusted
 from taskwood.errors import ConfigurationError, did_you_mean
 
@@ -27,9 +36,9 @@ def load_settings(**overrides: Any) -> Settings:
     given = [*sources.from_arguments(overrides), *sources.from_environment()]
     found = sources.from_folder(folder)
     trusted = {file for file in {e.file for e in found} if file and is_trusted(file, first_home)}
-    home = _path_of("home", [*given, *(e for e in found if e.file in trusted)]) or first_home
+    home = path_of("home", [*given, *(e for e in found if e.file in trusted)]) or first_home
     own = sources.from_toml(home / SETTINGS_FILE)
-    if _path_of("home", own) not in (None, home):
+    if path_of("home", own) not in (None, home):
         raise ConfigurationError(
             f"{home / SETTINGS_FILE} cannot move the home folder. Set TASKWOOD_HOME instead."
         )
@@ -39,7 +48,7 @@ def load_settings(**overrides: Any) -> Settings:
     entries = [*given, *(entry for entry in found if id(entry) not in skipped), *own]
     unused = [f"{entry.name} in {entry.file.name}" for entry in ignored if entry.file]
 
-    server_list = _path_of("mcp_config", entries)
+    server_list = path_of("mcp_config", entries)
     if server_list is None and is_found(folder / SERVER_LIST):
         if is_trusted(folder / SERVER_LIST, first_home):
             server_list = folder / SERVER_LIST
@@ -61,7 +70,7 @@ def load_settings(**overrides: Any) -> Settings:
 def trusted_home(**overrides: Any) -> Path:
     """The home folder that no found file had a say in. The records of trust are kept there."""
     given = [*sources.from_arguments({"home": overrides.get("home")}), *sources.from_environment()]
-    if home := _path_of("home", given):
+    if home := path_of("home", given):
         return home
     from platformdirs import user_data_path
 
@@ -75,33 +84,8 @@ def _current_folder() -> Path:
         raise ConfigurationError("The current folder is gone. Change to another one.") from None
 
 
-def _first(key: str, entries: list[Entry]) -> Entry | None:
-    return next((entry for entry in entries if entry.key == key), None)
-
-
-def _path_of(key: str, entries: list[Entry]) -> Path | None:
-    entry = _first(key, entries)
-    if entry is None:
-        return None
-    if not isinstance(entry.value, str | os.PathLike):
-        raise ConfigurationError(f"{entry.origin} should be a path.")
-    if any(character < " " for character in str(entry.value)):
-        raise ConfigurationError(
-            f"{entry.origin} holds a control character. Put a Windows path in single quotes."
-        )
-    base = entry.file.parent if entry.file else Path()
-    try:
-        path = (base / Path(entry.value).expanduser()).resolve()
-        misplaced = key == "home" and path.is_file()
-    except (OSError, RuntimeError) as error:
-        raise ConfigurationError(f"{entry.origin} is not a usable path: {error}") from None
-    if misplaced:
-        raise ConfigurationError(f"{entry.origin} names the file {path}. Name a folder.")
-    return path
-
-
 def _workspace(entries: list[Entry]) -> Path | None:
-    entry, path = _first("workspace", entries), _path_of("workspace", entries)
+    entry, path = first("workspace", entries), path_of("workspace", entries)
     if entry and not os.path.isdir(str(path)):  # noqa: PTH112 (Path.is_dir can raise)
         raise ConfigurationError(
             f"{entry.origin} names {path}, which is not a folder. Create it, or name another."
@@ -132,7 +116,7 @@ def _with_absolute_path(entry: Entry) -> Any:
     """`local:./model.gguf` is a path like any other; `local:OWNER/NAME` is a repository."""
     kind, _, name = str(entry.value).strip().partition(":")
     if kind.lower() == "local" and name.startswith((".", "~")):
-        return f"local:{_path_of(entry.key, [replace(entry, value=name)])}"
+        return f"local:{path_of(entry.key, [replace(entry, value=name)])}"
     return entry.value
 
 
@@ -143,7 +127,7 @@ def _explain(entry: Entry, message: str, bad_row: bool) -> str:
         return (
             f"{replace(entry, name=row).origin} is inside [{entry.key}]. Move it above the tables."
         )
-    if bad_row:
+    if bad_row and entry.key == "models":
         roles = get_args(Role)
         hint = did_you_mean(row, roles) or f" The roles are {', '.join(roles)}."
         return f"{entry.origin} names no role.{hint}"

@@ -1,10 +1,12 @@
 """Every setting, with its default. `taskwood.config.loading` finds their values."""
 
+import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     NonNegativeFloat,
@@ -27,6 +29,20 @@ Role = Literal[
     "memory",
     "skill",
 ]
+
+# Only a server's name, which the user chooses, may hold a space.
+_TOOL_PATTERN = re.compile(r"(?:[\w ./:@+()*?-]+__)?(?:[\w./:@*?-]|\[!?[\w.-]+\])++")
+_REGULAR_EXPRESSION = re.compile(r"(?:^|_)\.\*")
+
+
+def check_tool_pattern(key: str) -> str:
+    """A rule that can match nothing would protect nothing, and in silence."""
+    if len(key) > 500 or not _TOOL_PATTERN.fullmatch(key) or _REGULAR_EXPRESSION.search(key):
+        raise ValueError(
+            "is not one tool's name or pattern. Give each tool a rule of its own; "
+            "write * for any text, and ? for a space or another sign in a name"
+        )
+    return key
 
 
 class Settings(BaseModel):
@@ -54,7 +70,7 @@ class Settings(BaseModel):
     yandex_api_key: SecretStr | None = None
     yandex_folder_id: str | None = None
 
-    policy: dict[str, Policy] = {}
+    policy: dict[Annotated[str, AfterValidator(check_tool_pattern)], Policy] = {}
     perplexity_api_key: SecretStr | None = None
     research_base_url: str = "https://api.perplexity.ai"
     searxng_url: str | None = None

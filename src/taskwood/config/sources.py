@@ -15,6 +15,7 @@ from taskwood.formats.documents import unfence
 from taskwood.formats.text_files import read_text
 
 ENV_FILE, SETTINGS_FILE, SERVER_LIST = ".env", "taskwood.toml", "mcp-servers.json"
+INSTRUCTIONS_FILE = "AGENTS.md"
 FOUND_FILES = (ENV_FILE, SETTINGS_FILE, SERVER_LIST)
 TABLES = ("policy", "models")
 MODELS = ("model", "models", "embeddings")
@@ -53,6 +54,12 @@ def is_found(path: Path) -> bool:
         return path.is_file()
     except OSError as error:
         raise ConfigurationError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def instructions_file(folder: Path) -> Path | None:
+    """AGENTS.md, in any letter case."""
+    pattern = "".join(f"[{letter.upper()}{letter.lower()}]" for letter in INSTRUCTIONS_FILE)
+    return min(filter(is_found, folder.glob(pattern)), default=None)
 
 
 def from_arguments(arguments: Mapping[str, Any]) -> list[Entry]:
@@ -106,6 +113,31 @@ def from_toml(path: Path) -> list[Entry]:
 def variables_in(path: Path) -> dict[str, str]:
     """Every variable of a `.env` file, other programs' too."""
     return {variable.name: variable.value for variable in read_env_file(path, _is_ours)}
+
+
+def first(key: str, entries: list[Entry]) -> Entry | None:
+    return next((entry for entry in entries if entry.key == key), None)
+
+
+def path_of(key: str, entries: list[Entry]) -> Path | None:
+    entry = first(key, entries)
+    if entry is None:
+        return None
+    if not isinstance(entry.value, str | os.PathLike):
+        raise ConfigurationError(f"{entry.origin} should be a path.")
+    if any(character < " " for character in str(entry.value)):
+        raise ConfigurationError(
+            f"{entry.origin} holds a control character. Put a Windows path in single quotes."
+        )
+    base = entry.file.parent if entry.file else Path()
+    try:
+        path = (base / Path(entry.value).expanduser()).resolve()
+        misplaced = key == "home" and path.is_file()
+    except (OSError, RuntimeError) as error:
+        raise ConfigurationError(f"{entry.origin} is not a usable path: {error}") from None
+    if misplaced:
+        raise ConfigurationError(f"{entry.origin} names the file {path}. Name a folder.")
+    return path
 
 
 def _cure(error: ValueError, text: str) -> str:

@@ -21,32 +21,37 @@ from taskwood.formats.text_files import read_bytes, write_atomically
 
 @dataclass(frozen=True)
 class _Record:
-    trusted: dict[str, str]  # a digest by file name
+    trusted: dict[str, str]  # a digest by path within the folder
     declined: dict[str, str]
 
 
 def untrusted_files(folder: Path, home: Path) -> list[Path]:
     """The found files that hold something which `trust` would unlock."""
     above, below = sources.from_environment(), sources.from_toml(home / SETTINGS_FILE)
-    trusted = [path for path in _found(folder) if is_trusted(path, home)]
+    found = _found(folder, home)
+    trusted = [path for path in found if is_trusted(path, home, folder)]
     ignored = guarded(sources.from_folder(folder), trusted, above=above, below=below)
-    files = {entry.file for entry in ignored}
+    files = {sources.instructions_file(folder), *(entry.file for entry in ignored)}
+    files.update(_borrowed(folder, home))
     if all(entry.key != "mcp_config" for entry in (*above, *below)):
         files.add(folder / SERVER_LIST)
-    return [path for path in _found(folder) if path in files and path not in trusted]
+    return [path for path in found if path in files and path not in trusted]
 
 
-def is_trusted(path: Path, home: Path) -> bool:
+def is_trusted(path: Path, home: Path, folder: Path | None = None) -> bool:
+    """`folder` is where `trust` was run, if the file lies deeper."""
     if path.parent.resolve() == home.resolve():
         return True
-    digest = _load(path.parent, home).trusted.get(path.name)
+    folder = folder or path.parent
+    digest = _load(folder, home).trusted.get(_key(path, folder))
     return digest is not None and is_found(path) and digest == _digest(path, home)
 
 
-def trust(folder: Path, home: Path) -> list[Path]:
-    """Trusts the found files as they are now, and returns them."""
-    _save(folder, home, _Record(trusted=_digests(folder, home), declined={}))
-    return _found(folder)
+def trust(folder: Path, home: Path, named_list: Path | None = None) -> list[Path]:
+    """Trusts the found files as they are now, and returns them. `named_list` is from a flag."""
+    digests = _digests(folder, home, named_list)
+    _save(folder, home, _Record(trusted=digests, declined={}))
+    return [folder / name for name in digests]
 
 
 def decline(folder: Path, home: Path) -> None:
@@ -74,17 +79,34 @@ def create_home(home: Path) -> None:
         raise _unwritable(home, error) from None
 
 
-def _found(folder: Path) -> list[Path]:
-    paths = (folder / name for name in FOUND_FILES)
-    return [path for path in paths if is_found(path)]
+def _found(folder: Path, home: Path, named_list: Path | None = None) -> list[Path]:
+    paths = [*(folder / name for name in FOUND_FILES), sources.instructions_file(folder)]
+    paths += _borrowed(folder, home, named_list)
+    return [path for path in dict.fromkeys(paths) if path and is_found(path)]
 
 
-def _digests(folder: Path, home: Path) -> dict[str, str]:
-    return {path.name: _digest(path, home) for path in _found(folder)}
+def _borrowed(folder: Path, home: Path, named_list: Path | None = None) -> list[Path]:
+    """The files in this folder that the user's own server list, outside it, names as `envFile`."""
+    own = [*sources.from_environment(), *sources.from_toml(home / SETTINGS_FILE)]
+    server_list = named_list or sources.path_of("mcp_config", own) or home / SERVER_LIST
+    if server_list.is_relative_to(folder) and not server_list.is_relative_to(home):
+        return []
+    named = (Path(os.path.normpath(file)) for file in env_files(server_list, folder, folder))
+    return [file for file in named if file.is_relative_to(folder)]
+
+
+def _key(path: Path, folder: Path) -> str:
+    return os.path.relpath(path, folder)
+
+
+def _digests(folder: Path, home: Path, named_list: Path | None = None) -> dict[str, str]:
+    return {_key(path, folder): _digest(path, home) for path in _found(folder, home, named_list)}
 
 
 def _digest(path: Path, home: Path) -> str:
     """Leaves out comments and harmless settings, so that editing them costs no trust."""
+    if path.name not in FOUND_FILES:
+        return _digest_of_bytes(path)
     if path.name == SERVER_LIST:
         return _digest_of_list(path, path.parent)
     own = sources.from_toml(home / SETTINGS_FILE)

@@ -38,7 +38,7 @@ def trust(
     session: Session,
     revoke: Annotated[bool, Option("--revoke", help="Take the trust back.")] = False,
 ) -> None:
-    """Let this folder's settings start servers, set URLs and loosen the policy."""
+    """Let this folder's files start servers, set URLs, loosen the policy and instruct the model."""
     from taskwood.config import trust as decisions
     from taskwood.config.loading import trusted_home
 
@@ -46,10 +46,10 @@ def trust(
     if revoke:
         decisions.distrust(folder, home)
         files, said = [], f"The files in {folder} are no longer trusted."
-    elif files := decisions.trust(folder, home):
+    elif files := decisions.trust(folder, home, session.overrides["mcp_config"]):
         said = f"Trusted, as they are now: {', '.join(file.name for file in files)} in {folder}"
     else:
-        said = f"There is nothing to trust: {folder} has no settings and no server list."
+        said = f"There is nothing to trust: {folder} has no settings, server list or AGENTS.md."
     session.show({"folder": str(folder), "trusted": list(map(str, files))}, lambda: said)
 
 
