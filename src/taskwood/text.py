@@ -6,6 +6,12 @@ from typing import Any
 
 # Escape sequences and direction marks would let a tool's text disguise itself on the screen.
 _UNPRINTABLE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Whatever is not plain ASCII may be invisible. These are, though Python calls them printable.
+_SUSPECT = re.compile("[^\t\n -~]")
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    "\U0001d159\U000e0100-\U000e01ef]"
+)
 
 
 def clip(text: str, limit: int = 80) -> str:
@@ -18,6 +24,18 @@ def one_line(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda m: ascii(m[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def revealed(text: str) -> str:
+    """For what a person is to approve: each character that cannot be seen, by its code point."""
+
+    def shown(match: re.Match[str]) -> str:
+        if match[0].isprintable() and not _BLANK.match(match[0]):
+            return match[0]
+        point = ord(match[0])
+        return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
+
+    return _SUSPECT.sub(shown, text.replace("\r\n", "\n"))
 
 
 def as_json(value: Any) -> str:

@@ -1,8 +1,5 @@
 """The list of commands."""
 
-import io
-import signal
-import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -21,6 +18,7 @@ from taskwood.cli.commands import (
     setup,
     skills,
 )
+from taskwood.cli.process import forgiving_output, stop_on_signals
 from taskwood.cli.session import command
 
 
@@ -69,9 +67,6 @@ app.add_typer(skills.app, name="skills", rich_help_panel="Remember")
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # any script must get through, whatever the locale
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    for stop in (signal.SIGINT, signal.SIGTERM):  # a job in the background ignores the first
-        signal.signal(stop, signal.default_int_handler)
-    app(prog_name="taskwood")
+    stop_on_signals()
+    with forgiving_output():
+        app(prog_name="taskwood")

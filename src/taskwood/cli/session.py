@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from taskwood.cli.process import discard_typed_keys
 from taskwood.errors import TaskwoodError, ValidationError
 from taskwood.text import printable
 
@@ -122,7 +123,9 @@ class Session:
         files = trust.untrusted_files(folder, home)
         if files and not trust.was_declined(folder, home):
             names = ", ".join(file.name for file in files)
-            self.note(f"This folder has settings that can start programs or set URLs: {names}", "")
+            powers = "start programs, set URLs or instruct the model"
+            self.note(f"This folder has files that can {powers}: {names}", "")
+            discard_typed_keys()
             agrees = typer.confirm("Do you trust them?", default=False, err=True)
             (trust.trust if agrees else trust.decline)(folder, home)
 
