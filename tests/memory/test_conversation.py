@@ -108,7 +108,7 @@ def test_overrides_last_one_request_and_bounds_outlast_the_agent(open_agent, sta
     first, second = (call.body for call in stand_in.calls)
     assert (first["model"], first["temperature"], first["stop"]) == ("other", 0, ["END"])
     assert (second["model"], second["temperature"], second.get("stop")) == ("stand-in", 1, None)
-    assert re.fullmatch("BRIEF.*manager: Anna.*OLD", first["messages"][0]["content"], re.DOTALL)
+    assert re.fullmatch("BRIEF.*manager: Anna.*OLD.*", first["messages"][0]["content"], re.DOTALL)
     again = open_agent().conversation("c")
     again.chat("three")
     assert (contents(again), again.summaries) == (["three", "Hi"], ("OLD",))

@@ -70,7 +70,9 @@ async def test_each_summary_takes_in_the_last(memory, stand_in):
     await say(memory, *range(5))
     _, second = stand_in.seen("summarizer")
     assert "FIRST" in second.text and "ask-2" in second.text and "ask-1" not in second.text
-    assert await memory.background("c") == "Earlier: SECOND\n\nUser: ask-4\nAssistant: reply-4"
+    assert await memory.background("c") == (
+        'Earlier: <data source="summary">\nSECOND\n</data>\n\nUser: ask-4\nAssistant: reply-4'
+    )
 
 
 @pytest.mark.parametrize("junk", [REFUSAL, "", "<think>hm</think>"])

@@ -1,17 +1,28 @@
-"""`memory_search` and `create_skill`."""
+"""`memory_search`, `remember`, `read_skill` and `create_skill`."""
 
+import asyncio
+import re
+from contextlib import suppress
 from typing import Any
 
-from taskwood.errors import NotFoundError
-from taskwood.memory.facts.facts import DEFAULT_LIMIT
+from taskwood.config.settings import Policy
+from taskwood.errors import NotFoundError, ValidationError
+from taskwood.memory.facts.fact import Fact
+from taskwood.memory.facts.facts import DEFAULT_LIMIT, Facts
 from taskwood.memory.memory import Memory
+from taskwood.memory.skills.files import SKILL_FILE
+from taskwood.memory.skills.folders import OutsideSkill, read_in_skill
+from taskwood.memory.skills.skills import Skills
 from taskwood.runs.state import RunState
 from taskwood.store.runs import Runs, Selection
 from taskwood.text import as_json
-from taskwood.tools.base import Caller, Tool, ToolResult
+from taskwood.tools.base import Args, Caller, Denied, Preview, Tool, ToolResult
 from taskwood.tools.schemas import text_parameters
 
 _TEXT = {"type": "string"}
+# A fact's place reaches later prompts too, so a long one could carry an instruction.
+MOST_WORDS_IN_PLACE = 6
+LONGEST_PLACE = 70
 
 
 def memory_tools(memory: Memory, runs: Runs) -> list[Tool]:
@@ -44,7 +55,62 @@ def memory_tools(memory: Memory, runs: Runs) -> list[Tool]:
             text_parameters("name") | {"additionalProperties": False},
             create,
         ),
+        _remember(memory.facts),
+        _read_skill(memory.skills),
     ]
+
+
+def _remember(facts: Facts) -> Tool:
+    def fact_in(args: Args) -> Fact:
+        return Fact.at(args["domain"], args["category"], None, args["key"], args["value"])
+
+    async def remember(args: Args, caller: Caller) -> ToolResult:
+        (fact,) = await facts.put([fact_in(args)])
+        return ToolResult(f"Remembered {fact}")
+
+    def policy(args: Args, caller: Caller) -> Policy:
+        fact = fact_in(args)
+        words = re.findall(r"[^\W_]+", fact.place)
+        is_brief = len(words) <= MOST_WORDS_IN_PLACE and len(fact.place) <= LONGEST_PLACE
+        is_plain = is_brief and caller.user_said(fact.value) and not facts.replaced_by(fact)
+        return "allow" if is_plain else "confirm"
+
+    def preview(args: Args) -> Preview | None:
+        with suppress(ValidationError):  # the call will say what is wrong
+            old = facts.replaced_by(new := fact_in(args))
+            return Preview(old.value, f"-{old}\n+{new}") if old else Preview("")
+        return None
+
+    return Tool(
+        "remember",
+        "Store a lasting fact. Keep the user's own words as its value.",
+        text_parameters("domain", "category", "key", "value") | {"additionalProperties": False},
+        remember,
+        yields_name=True,
+        default_policy=policy,
+        preview=preview,
+    )
+
+
+def _read_skill(skills: Skills) -> Tool:
+    async def read(args: Args, caller: Caller) -> ToolResult:
+        skill = await asyncio.to_thread(skills.named, args["name"])
+        try:
+            text = await asyncio.to_thread(read_in_skill, skill, args.get("path") or SKILL_FILE)
+        except OutsideSkill as error:
+            raise Denied(str(error)) from None
+        return ToolResult(text)
+
+    parameters = {"properties": {"name": _TEXT, "path": _TEXT}, "additionalProperties": False}
+    return Tool(
+        "read_skill",
+        "Read a skill, to follow it; or, with path, one of its files.",
+        text_parameters("name") | parameters,
+        read,
+        read_only=True,
+        yields_name=True,
+        gives_text=True,
+    )
 
 
 def _previous_run(runs: Runs, run_id: str) -> RunState:

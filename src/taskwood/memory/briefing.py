@@ -1,19 +1,20 @@
-"""Facts and skills as the planner reads them."""
+"""Facts and skills as models read them."""
 
 from contextlib import suppress
 from itertools import accumulate
 
 from taskwood.errors import ValidationError
 from taskwood.memory.facts.fact import Fact
-from taskwood.memory.skills.files import Skill
+from taskwood.memory.skills.files import LONGEST_DESCRIPTION, SHOWN_AT_ONCE, Skill
 from taskwood.memory.skills.skills import Skills, best_matches
+from taskwood.memory.words import stems
 from taskwood.plans.writing import plan_to_data
 from taskwood.text import as_json, clip, one_line
 
 IN_FULL = 2
-DESCRIBED = 15  # with more skills than this, the list has their names alone
 LONGEST_LIST = 20_000  # characters, as are the rest
-LONGEST_INSTRUCTIONS = 8000
+DESCRIPTION_WIDTHS = (LONGEST_DESCRIPTION, 400, 160, 60)
+LONGEST_GUESS = 8000  # of a skill that only shares words with the request
 LONGEST_PLAN = 3000
 LONGEST_FACT = 600
 
@@ -23,17 +24,23 @@ def about_facts(facts: list[Fact]) -> str:
     return "\n".join(["Remembered about the user (use what is relevant):", *lines]) if lines else ""
 
 
-def about_skills(skills: Skills, request: str) -> str:
-    """Reads the disk, so call it off the event loop."""
+def about_skills(skills: Skills, request: str = "") -> str:
+    """All of them in a list, and the text of those that match `request`. It reads the disk."""
     known = skills.all()
     if not known:
         return ""
-    if len(known) <= DESCRIBED:
-        listed = "".join(f"\n- {skill.name}: {clip(skill.description, 160)}" for skill in known)
-    else:
-        listed = " " + _names([skill.name for skill in known])
     matches = best_matches(known, request)[:IN_FULL]
-    return "\n\n".join([f"Skills:{listed}", *(_in_full(skills, skill) for skill in matches)])
+    heading = "Skills (read_skill gives the text and files of one; follow it if it fits):"
+    return "\n\n".join([heading + _listed(known), *(_in_full(skills, s, request) for s in matches)])
+
+
+def _listed(known: list[Skill]) -> str:
+    """With as much of each description as there is room for."""
+    for width in DESCRIPTION_WIDTHS:
+        listed = "".join(f"\n- {skill.name}: {clip(skill.description, width)}" for skill in known)
+        if len(listed) <= LONGEST_LIST:
+            return listed
+    return " " + _names([skill.name for skill in known])
 
 
 def _names(names: list[str]) -> str:
@@ -42,8 +49,12 @@ def _names(names: list[str]) -> str:
     return ", ".join(names[:fitting]) + rest
 
 
-def _in_full(skills: Skills, skill: Skill) -> str:
-    parts = [skill.description, clip(skill.instructions, LONGEST_INSTRUCTIONS)]
+def _in_full(skills: Skills, skill: Skill, request: str) -> str:
+    is_named = set(stems(skill.name)) <= set(stems(request))
+    limit = SHOWN_AT_ONCE if is_named else LONGEST_GUESS
+    parts = [skill.description, clip(skill.instructions, limit)]
+    if len(skill.instructions) > limit:
+        parts.append("(It goes on. Have a task read all of it with read_skill.)")
     with suppress(ValidationError):
         plan = as_json(plan_to_data(skills.plan(skill.name))) if skill.has_plan else ""
         if 0 < len(plan) <= LONGEST_PLAN:

@@ -1,24 +1,24 @@
 """All that outlasts a run. A failure here never fails one."""
 
 import asyncio
-import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from taskwood.config.secrets import Secrets
 from taskwood.config.settings import Settings
 from taskwood.memory.briefing import about_facts, about_skills
 from taskwood.memory.conversations.conversations import Conversations
-from taskwood.memory.conversations.history import as_text
+from taskwood.memory.conversations.history import as_data, as_text
 from taskwood.memory.facts.facts import Facts
 from taskwood.memory.facts.storage import FactStorage
+from taskwood.memory.instructions import Instructions
 from taskwood.memory.skills.skills import Skills
 from taskwood.models.gateway import Models
 from taskwood.runs.state import RunState
-from taskwood.store.conversations import Utterance
 from taskwood.store.database import Database
-from taskwood.text import encodable, one_line
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
@@ -41,6 +41,14 @@ class Memory:
         self.facts = Facts(settings, FactStorage(database, store), embeddings)
         self.skills = Skills(settings, models)
         self.conversations = Conversations(database, models, self.facts)
+        self._instructions = Instructions(settings)
+        self._workspace = settings.workspace
+        self._secrets = Secrets(settings.secrets())
+
+    async def instructions(self, workspace: str | None = None) -> str:
+        """The user's standing instructions, for every role that plans or writes."""
+        folder = Path(workspace or self._workspace)
+        return self._secrets.redact(await asyncio.to_thread(self._instructions.of, folder))
 
     async def recalled(self, request: str) -> str:
         """The facts that bear on a request, as text for a prompt."""
@@ -48,45 +56,44 @@ class Memory:
             return about_facts(await self.facts.recall(request))
         return ""
 
+    async def skill_list(self, request: str = "") -> str:
+        """Every skill's name and description, and the text of those that match a `request`."""
+        with _forgiven("The skills were not read"):
+            return self._secrets.redact(await asyncio.to_thread(about_skills, self.skills, request))
+        return ""
+
     async def briefing(self, request: str) -> str:
         """Recalled facts and skills, for the planner."""
-        parts = [await self.recalled(request)]
-        with _forgiven("The skills were not read"):
-            parts.append(await asyncio.to_thread(about_skills, self.skills, request))
+        parts = [await self.recalled(request), await self.skill_list(request)]
         return "\n\n".join(filter(None, parts))
+
+    async def user_words(self, conversation: str) -> list[str]:
+        """The user's own recent messages, oldest first."""
+        with _forgiven(f"The conversation '{conversation}' was not read"):
+            _, messages = await self.conversations.shown(conversation)
+            return [each.content for each in messages if each.role == "user"]
+        return []
 
     async def background(self, conversation: str) -> str:
         """The summary and the recent turns, for the planner and the executor."""
         summary, messages = await self.conversations.shown(conversation)
-        parts = [summary and f"Earlier: {summary}", as_text(messages, LONGEST_IN_BACKGROUND)]
+        parts = [
+            summary and f"Earlier: {as_data('summary', summary)}",
+            as_text(messages, LONGEST_IN_BACKGROUND),
+        ]
         return "\n\n".join(filter(None, parts))
+
+    async def note_start(self, state: RunState) -> None:
+        """Lets the run's conversation find it later, should the process stop or die."""
+        if (name := state.spec.conversation) is not None:
+            with _forgiven(f"The conversation '{name}' was not brought up to date"):
+                await self.conversations.expect(name, state.id)
 
     async def note_run(self, state: RunState) -> None:
         """Adds to the run's conversation whatever of the run it does not have yet."""
-        name = state.spec.conversation
-        came_to_nothing = len(state.tasks) <= 1 and not state.calls and not state.questions
-        if name is None or (came_to_nothing and state.progress.status != "completed"):
-            return
-        with _forgiven(f"The conversation '{name}' was not brought up to date"):
-            recent = (await self.conversations.window(name)).messages
-            own = [(each.origin or "").startswith(f"{state.id} ") for each in recent]
-            was_overtaken = any(own) and not own[-1]
-            await self.conversations.add(name, list(_said_in(state, was_overtaken)))
-
-
-def _said_in(state: RunState, was_overtaken: bool) -> Iterator[Utterance]:
-    request = state.spec.request
-    # Other turns have come in between, so a reader needs telling what this one answers.
-    lead = f'(On "{one_line(request, 80)}") ' if was_overtaken else ""
-    yield Utterance("user", request, f"{state.id} request")
-    for question in state.questions.values():
-        if question.kind == "input" and question.state == "answered" and question.answer:
-            yield Utterance("assistant", lead + question.text, f"{state.id} {question.id}")
-            yield Utterance("user", question.answer, f"{state.id} {question.id} answer")
-    if state.progress.ended:
-        answer = state.result(state.root) or state.progress.error or state.progress.status
-        digest = hashlib.sha256(encodable(answer).encode()).hexdigest()[:8]  # a retry ends anew
-        yield Utterance("assistant", lead + answer, f"{state.id} end {digest}")
+        if (name := state.spec.conversation) is not None:
+            with _forgiven(f"The conversation '{name}' was not brought up to date"):
+                await self.conversations.add_run(name, state)
 
 
 @contextmanager

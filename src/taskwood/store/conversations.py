@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from taskwood.store.database import Database, Transaction
+from taskwood.store.marks import clear_mark, marks_under, set_mark
 from taskwood.text import as_json, encodable
 
 
@@ -71,6 +72,16 @@ class Transcripts:
             )
         return range(first, position)
 
+    def expect(self, name: str, run_id: str) -> None:
+        """Notes that a run has started, and owes the conversation its outcome."""
+        set_mark(self._database, _expected(name) + run_id)
+
+    def expected(self, name: str) -> list[str]:
+        return marks_under(self._database, _expected(name))
+
+    def stop_expecting(self, name: str, run_id: str) -> None:
+        clear_mark(self._database, _expected(name) + run_id)
+
     def slide(self, name: str, seen: Window, count: int, summaries: list[str]) -> None:
         """Take `count` messages out of the window, unless it has moved since it was `seen`."""
         with self._database.writing() as transaction:
@@ -107,6 +118,8 @@ class Transcripts:
 
     def clear(self, name: str) -> None:
         """Positions go on counting, so that a summary begun earlier finds the window moved."""
+        for run_id in self.expected(name):
+            self.stop_expecting(name, run_id)
         with self._database.writing() as transaction:
             transaction.execute(
                 "UPDATE conversations SET recent_from = next_position,"
@@ -114,6 +127,10 @@ class Transcripts:
                 (name,),
             )
             transaction.execute("DELETE FROM messages WHERE conversation = ?", (name,))
+
+
+def _expected(name: str) -> str:
+    return f"turn {name}\n"
 
 
 def _claim(transaction: Transaction, name: str) -> int:

@@ -13,14 +13,17 @@ from taskwood.errors import (
     did_you_mean,
 )
 from taskwood.memory.completions import ask_for_text
-from taskwood.memory.conversations.history import Bounds, as_text
+from taskwood.memory.conversations.history import Bounds, as_data, as_text
+from taskwood.memory.conversations.turns import said_in
 from taskwood.memory.facts.extraction import extract_facts
 from taskwood.memory.facts.fact import Fact
 from taskwood.memory.facts.facts import Facts
 from taskwood.models.gateway import Models
+from taskwood.runs.state import RunState
 from taskwood.store.conversations import Transcripts, Utterance, Window
 from taskwood.store.database import Database
 from taskwood.store.locks import holding
+from taskwood.store.runs import Runs
 from taskwood.text import clip
 
 logger = logging.getLogger("taskwood")
@@ -50,7 +53,25 @@ class Conversations:
         self._facts = facts
 
     async def window(self, name: str) -> Window:
-        return await self._database.run(self._transcripts.window, check_name(name))
+        """With the runs that were stopped, and so never reported back."""
+        for run_id in await self._database.run(self._transcripts.expected, check_name(name)):
+            try:
+                state = await self._database.run(Runs(self._database).read, run_id)
+            except NotFoundError:
+                await self._database.run(self._transcripts.stop_expecting, name, run_id)
+                continue
+            if state.progress.status != "in_progress":
+                await self.add_run(name, state)
+        return await self._stored(name)
+
+    async def expect(self, name: str, run_id: str) -> None:
+        await self._database.run(self._transcripts.expect, name, run_id)
+
+    async def add_run(self, name: str, state: RunState) -> None:
+        recent = (await self._stored(name)).messages
+        if said := list(said_in(state, recent)):
+            await self.add(name, said)
+        await self._database.run(self._transcripts.stop_expecting, name, state.id)
 
     async def shown(self, name: str) -> tuple[str, list[Utterance]]:
         """What a prompt holds of it: the summary, and the recent messages."""
@@ -74,7 +95,7 @@ class Conversations:
 
     async def add(self, name: str, messages: Sequence[Utterance]) -> None:
         """Stores them together. Then does what is due, where a failure is only a warning."""
-        if not Bounds(**(await self.window(name)).bounds).keep_history:
+        if not Bounds(**(await self._stored(name)).bounds).keep_history:
             return
         added = await self._database.run(self._transcripts.append, name, messages)
         await self._trim(name)
@@ -113,8 +134,11 @@ class Conversations:
     async def clear(self, name: str) -> None:
         await self._database.run(self._transcripts.clear, check_name(name))
 
+    async def _stored(self, name: str) -> Window:
+        return await self._database.run(self._transcripts.window, check_name(name))
+
     async def _trim(self, name: str) -> None:
-        window = await self.window(name)
+        window = await self._stored(name)
         bounds = Bounds(**window.bounds)
         count, summaries = bounds.excess(window.messages), window.summaries
         if not count:
@@ -133,7 +157,7 @@ class Conversations:
     async def _summary(self, summaries: list[str], leaving: list[Utterance]) -> str:
         parts = ["Messages:", as_text(leaving, max(LONGEST_MATERIAL // len(leaving), 100))]
         if summaries:
-            parts = ["Summary so far:", *summaries, *parts]
+            parts = ["Summary so far:", as_data("summary", "\n\n".join(summaries)), *parts]
         summary = await ask_for_text(self._models, "summarizer", "\n\n".join(parts))
         return clip(summary, LONGEST_SUMMARY)
 

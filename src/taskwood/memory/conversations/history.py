@@ -1,5 +1,6 @@
 """How much of a conversation a model is shown."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -61,7 +62,19 @@ class Bounds:
 
 
 def as_text(messages: Sequence[Utterance], longest: int) -> str:
-    return "\n".join(f"{each.role.title()}: {clip(each.content, longest)}" for each in messages)
+    shortened = (replace(each, content=clip(each.content, longest)) for each in messages)
+    return "\n".join(f"{each.role.title()}: {for_a_model(each)}" for each in shortened)
+
+
+def for_a_model(message: Utterance) -> str:
+    """What a run said may be a tool's own text, which anyone could have written."""
+    is_from_a_run = message.role == "assistant" and message.origin is not None
+    return as_data("run", message.content) if is_from_a_run else message.content
+
+
+def as_data(source: str, text: str) -> str:
+    inside = re.sub(r"(?i)<(?=/data)", r"<\\", text)
+    return f'<data source="{source}">\n{inside}\n</data>'
 
 
 def _tokens(message: Utterance) -> int:

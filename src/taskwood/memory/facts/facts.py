@@ -67,10 +67,16 @@ class Facts:
             await self._storage.change({fact.id: fact for fact in stored})
         return stored
 
+    def replaced_by(self, fact: Fact) -> Fact | None:
+        """The fact at its place, if that has another value. Blocks."""
+        new = fact.redacted(self._secrets)
+        old = self._storage.fact(new.id)
+        return old if old and old.value != new.value else None
+
     async def forget(self, id: str) -> Fact:
         if not isinstance(id, str):
             raise ValidationError(f"A fact's id is text, not {id!r}. Pass its `id` attribute.")
-        fact = await self._storage.fact(id) if id.isalnum() else None
+        fact = await asyncio.to_thread(self._storage.fact, id) if id.isalnum() else None
         if fact is None:
             raise NotFoundError(f"There is no fact {id!r}. See the ids with: taskwood memory list")
         await self._storage.change({id: None})

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from taskwood.memory.facts.fact import Fact
 from taskwood.store.database import Database
+from taskwood.store.marks import has_mark, set_mark
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore, Op
@@ -15,6 +16,7 @@ FACTS = ("taskwood", "facts")
 # Apart from the facts, so that storing a vector can never undo a change made meanwhile.
 VECTORS = ("taskwood", "vectors")
 STAMP = ("taskwood", "stamps"), "facts"
+IN_USE = "facts"  # a mark, which spares someone who has none the loading of LangGraph's store
 
 _BATCH = 500
 _ALL = 2**31 - 1  # pages are ordered by a time that many items share, so they could overlap
@@ -28,7 +30,9 @@ class FactStorage:
 
     async def stamp(self) -> str | None:
         """Differs after every change of the facts. None if there has never been one."""
-        self._is_in_use = self._is_in_use or await self._database.run(self._is_marked)
+        self._is_in_use = self._is_in_use or await self._database.run(
+            has_mark, self._database, IN_USE
+        )
         if not self._is_in_use:
             return None
         from langgraph.store.base import GetOp
@@ -42,16 +46,21 @@ class FactStorage:
         (items,) = await self._batch([SearchOp(FACTS, limit=_ALL)])
         return [Fact(**item.value) for item in items]
 
-    async def fact(self, id: str) -> Fact | None:
-        found = await self._get(FACTS, [id])
-        return Fact(**found[id]) if found else None
+    def fact(self, id: str) -> Fact | None:
+        """Blocks."""
+        from langgraph.store.base import GetOp, Item
+
+        batch = self._batch_in_database if self._store is None else self._store.batch
+        operations: list[Op] = [GetOp(FACTS, id)]
+        (item,) = batch(operations)
+        return Fact(**item.value) if isinstance(item, Item) else None
 
     async def change(self, changes: Mapping[str, Fact | None]) -> None:
         """Store facts by their ids, or delete them. Either way their old vectors go."""
         from langgraph.store.base import PutOp
 
         if not self._is_in_use:
-            await self._database.run(self._mark)
+            await self._database.run(set_mark, self._database, IN_USE)
         entries = list(changes.items())
         for start in range(0, len(entries), _BATCH):
             operations: list[Op] = []
@@ -88,13 +97,3 @@ class FactStorage:
     def _batch_in_database(self, operations: "list[Op]") -> list[Any]:
         with self._database.items() as items:
             return list(items.batch(operations))
-
-    # The mark spares someone who has no facts the loading of LangGraph's store.
-
-    def _is_marked(self) -> bool:
-        with self._database.reading() as transaction:
-            return bool(transaction.execute("SELECT 1 FROM marks WHERE name = 'facts'").fetchall())
-
-    def _mark(self) -> None:
-        with self._database.writing() as transaction:
-            transaction.execute("INSERT INTO marks VALUES ('facts') ON CONFLICT DO NOTHING")

@@ -14,6 +14,7 @@ SKILL_FILE = "SKILL.md"
 PLAN_FILE = "plan.yaml"
 LONGEST_DESCRIPTION = 1024
 LARGEST_FILE = 2**20
+SHOWN_AT_ONCE = 100_000  # characters; a model is given a longer file in pages
 RUN_KEY = "taskwood-run"
 NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 NAME_RULE = "Use up to 64 lower-case Latin letters, digits and single hyphens, as in team-report."

@@ -25,6 +25,7 @@ from taskwood.text import clip, encodable
 
 logger = logging.getLogger("taskwood")
 
+IN_WORKSPACE = ("skills", ".agents/skills")
 _NAME_WEIGHT = 2
 _LEAST_MATCH = 2  # one word of the name, or two of the description
 
@@ -35,7 +36,7 @@ class Skills:
     def __init__(self, settings: Settings, models: Models) -> None:
         self._own = settings.home / "skills"
         self._workspace = settings.workspace
-        self._roots = [self._own, settings.workspace / "skills"]
+        self._roots = [self._own, *(settings.workspace / each for each in IN_WORKSPACE)]
         self._models = models
         self._warned: set[str] = set()
 
@@ -55,14 +56,18 @@ class Skills:
                 )
         return [skills[name] for name in sorted(skills)]
 
-    def plan(self, name: str) -> Plan:
-        from taskwood.plans.files import read_plan_file
-
+    def named(self, name: str) -> Skill:
         skills = {skill.name.casefold(): skill for skill in self.all()}
         skill = skills.get(name.casefold())
         if skill is None:
             hint = did_you_mean(name, skills) or " List the skills with: taskwood skills list"
             raise NotFoundError(f"There is no skill {clip(name, 80)!r}.{hint}")
+        return skill
+
+    def plan(self, name: str) -> Plan:
+        from taskwood.plans.files import read_plan_file
+
+        skill = self.named(name)
         if not skill.has_plan:
             raise ValidationError(
                 f"The skill '{skill.name}' has instructions but no {PLAN_FILE}. Name it in a "
