@@ -30,13 +30,18 @@ _BUDGETS = (
 )
 # Whoever owns an account can read what is sent to it. With each: what else it would displace.
 _ACCOUNTS = {
-    "openai_api_key": ("yandex_api_key",),
-    "yandex_api_key": (),
+    "openai_api_key": ("yandex_api_key", "anthropic_api_key"),
+    "anthropic_api_key": ("yandex_api_key",),
+    "yandex_api_key": ("anthropic_api_key",),
     "yandex_folder_id": (),
     "perplexity_api_key": (),
     "brave_api_key": (),
 }
-_URL_OF_KEY = {"openai_api_key": "openai_base_url", "perplexity_api_key": "research_base_url"}
+_URL_OF_KEY = {
+    "openai_api_key": "openai_base_url",
+    "anthropic_api_key": "anthropic_base_url",
+    "perplexity_api_key": "research_base_url",
+}
 
 
 def is_harmless(entry: Entry, own: list[Entry]) -> bool:

@@ -67,6 +67,8 @@ class Settings(BaseModel):
     instructions: str = ""
     openai_base_url: str | None = None
     openai_api_key: SecretStr | None = None
+    anthropic_base_url: str | None = None
+    anthropic_api_key: SecretStr | None = None
     yandex_api_key: SecretStr | None = None
     yandex_folder_id: str | None = None
 
@@ -125,7 +127,9 @@ class Settings(BaseModel):
             raise ValueError("should be local, local:REPO, openai:NAME or none")
         return f"{kind.lower()}{colon}{name}" if name else kind.lower()
 
-    @field_validator("openai_base_url", "research_base_url", "searxng_url", "public_url")
+    @field_validator(
+        "openai_base_url", "anthropic_base_url", "research_base_url", "searxng_url", "public_url"
+    )
     @classmethod
     def _web_address(cls, value: str | None) -> str | None:
         if value is not None and not is_web_address(value):
@@ -140,7 +144,12 @@ class Settings(BaseModel):
         return value
 
     @field_validator(
-        "api_token", "openai_api_key", "yandex_api_key", "perplexity_api_key", "brave_api_key"
+        "api_token",
+        "openai_api_key",
+        "anthropic_api_key",
+        "yandex_api_key",
+        "perplexity_api_key",
+        "brave_api_key",
     )
     @classmethod
     def _fits_in_a_header(cls, value: SecretStr | None) -> SecretStr | None:

@@ -22,7 +22,7 @@ MODELS = ("model", "models", "embeddings")
 PATHS = ("home", "workspace", "mcp_config")
 
 _PREFIX = "TASKWOOD_"
-_VENDORS = ("openai_", "yandex_", "perplexity_", "brave_")
+_VENDORS = ("openai_", "anthropic_", "yandex_", "perplexity_", "brave_")
 _KEYS = {
     key.upper() if key.startswith(_VENDORS) else _PREFIX + key.upper(): key
     for key in Settings.model_fields

@@ -35,7 +35,7 @@ def run(
     conversation: Conversation = None,
 ) -> int:
     """Plan a request, or take a plan or a skill, and carry it out."""
-    asked = _asked(plan, skill, inputs, run_id, conversation)
+    asked = asked_from(plan, skill, inputs, run_id, conversation)
     asked["yes"] = yes
     return _exit_code(_see_through(session, session.agent.run(request, wait=False, **asked)))
 
@@ -54,7 +54,7 @@ def plan(
     from taskwood.plans.files import write_plan_file
     from taskwood.runs.results import plan_of
 
-    asked = _asked(plan, skill, inputs, run_id, conversation)
+    asked = asked_from(plan, skill, inputs, run_id, conversation)
     planned = _see_through(session, session.agent.plan(request, wait=False, **asked), asks=False)
     if output and planned.tasks:
         write_plan_file(plan_of(session.agent._services.runs.read(planned.id)), output)
@@ -136,7 +136,7 @@ def _looks_like_a_run(session: Session, word: str) -> bool:
         return bool(re.fullmatch(r"(?=.*[a-f])[0-9a-f]{10,14}", word))  # one of ours, mistyped
 
 
-def _asked(
+def asked_from(
     plan: Path | None,
     skill: str | None,
     inputs: list[str] | None,
