@@ -49,5 +49,8 @@ def build_graph(services: Callable[[], Awaitable[Services]], front: Front = chat
     )
 
 
-async def _after_scheduler(state: RunGraphState) -> Literal["human", "finish"]:
-    return "human" if state["run"]["status"] == "waiting" else "finish"
+async def _after_scheduler(state: RunGraphState) -> Literal["planner", "human", "finish"]:
+    run = state["run"]
+    if run["status"] == "pending" and any(not note["read"] for note in run.get("notes", [])):
+        return "planner"
+    return "human" if run["status"] == "waiting" else "finish"

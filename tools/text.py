@@ -3,12 +3,12 @@
 import base64
 import json
 import re
+from contextlib import suppress
 from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from taskwood.errors import TaskwoodError
 from taskwood.tools.base import InDoubt
+from taskwood.tools.python.values import plain, written
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _IMAGES = {
@@ -27,9 +27,23 @@ def storable(text: str) -> str:
 
 
 def as_text(value: Any) -> str:
+    """JSON, unless it is text already. Never raises: a tool that returned has succeeded."""
     if isinstance(value, str):
         return value
-    return json.dumps(value, ensure_ascii=False, default=_plain)
+    with suppress(Exception):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    with suppress(Exception):
+        return json.dumps(plain(value), ensure_ascii=False)
+    return written(value)
+
+
+def portable(data: Any) -> Any:
+    """JSON data that a LangGraph server can store and send: an integer past 64 bits is text."""
+
+    def integer(digits: str) -> int | str:
+        return int(digits) if -(2**63) <= int(digits) < 2**64 else digits
+
+    return json.loads(storable(json.dumps(data, ensure_ascii=False)), parse_int=integer)
 
 
 def image_url(data: bytes) -> str | None:
@@ -45,10 +59,4 @@ def describe(error: BaseException) -> str:
         error = error.exceptions[0]
     if isinstance(error, TaskwoodError | InDoubt):  # worded for the reader already
         return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return to_jsonable_python(value, fallback=str)
+    return f"{type(error).__name__}: {written(error)}".removesuffix(": ")

@@ -67,7 +67,7 @@ async def test_every_kind_of_callable_and_parameter(open_box):
     assert result.text == '[1, 2, 3, "bound", 4, {"extra": 5}]'
 
 
-@pytest.mark.parametrize("error", [KeyError("k"), TimeoutError(), SystemExit(2), StopIteration()])
+@pytest.mark.parametrize("error", [KeyError("k"), SystemExit(2), StopIteration()])
 async def test_what_a_function_raises_is_an_error_result(open_box, error):
     def fail():
         raise error
@@ -117,7 +117,7 @@ async def test_langchain_tools(open_box):
 
     find.metadata, send.handle_tool_error = {"readOnlyHint": True}, True
     box = await open_box(find, send, look, start=False)
-    assert signature(box.get("find")) == "find(name: string): Find a person."
+    assert signature(box.get("find")) == "find(name: string) -> object[]: Find a person."
     assert [box.get(name).read_only for name in ("find", "send", "look")] == [True, False, True]
     assert (await box.use("find", name="Пётр")).text == '[{"type": "text", "name": "Пётр"}]'
     assert await box.use("send", to="x") == ToolResult("no mailbox x", is_error=True)

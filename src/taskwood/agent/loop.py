@@ -1,7 +1,8 @@
 """An event loop on a thread of its own.
 
 Tool sessions belong to one loop and outlive any one call. So they live here, and plain calls work
-anywhere, also inside a loop that is already running, as in Jupyter.
+anywhere, also inside a loop that is already running, as in Jupyter. An async caller lends its own
+loop to the user's async tools for as long as it waits.
 
 anyio's blocking portal does not fit: it also cancels each `await` with which stopped work tidies
 up, and closing it waits for every worker thread, even one that is stuck.
@@ -11,10 +12,11 @@ import asyncio
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar
 
 from taskwood.errors import TaskwoodError
+from taskwood.tools.python.loops import Waiter, blocking, current_waiter, lending
 
 T = TypeVar("T")
 
@@ -41,7 +43,8 @@ class Loop:
         stopped = threading.Event()
         future = self._submit(work, stopped)
         try:
-            return future.result()
+            with blocking():
+                return future.result()
         except CancelledError:
             raise TaskwoodError(CLOSED) from None
         except KeyboardInterrupt:
@@ -50,13 +53,8 @@ class Loop:
             raise
 
     async def acall(self, work: Coroutine[Any, Any, T]) -> T:
-        try:
-            return await asyncio.wrap_future(self._submit(work, threading.Event()))
-        except asyncio.CancelledError:
-            caller = asyncio.current_task()
-            if self._is_closed and caller and not caller.cancelling():
-                raise TaskwoodError(CLOSED) from None
-            raise
+        with self._lending() as waiter:
+            return await self._await(work, waiter)
 
     def iterate(self, source: AsyncGenerator[T, None]) -> Iterator[T]:
         try:
@@ -67,8 +65,9 @@ class Loop:
 
     async def aiterate(self, source: AsyncGenerator[T, None]) -> AsyncIterator[T]:
         try:
-            while box := await self.acall(_next(source)):
-                yield box[0]
+            with self._lending() as waiter:
+                while box := await self._await(_next(source), waiter):
+                    yield box[0]
         finally:
             self._drop(source)
 
@@ -83,19 +82,34 @@ class Loop:
             self._thread.join()
             self._loop.close()
 
-    def _submit(self, work: Coroutine[Any, Any, T], stopped: threading.Event) -> Future[T]:
+    def _lending(self) -> AbstractContextManager[Waiter]:
+        return lending(Waiter(asyncio.get_running_loop(), self._loop))
+
+    async def _await(self, work: Coroutine[Any, Any, T], waiter: Waiter) -> T:
+        try:
+            return await asyncio.wrap_future(self._submit(work, threading.Event(), waiter))
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if self._is_closed and caller and not caller.cancelling():
+                raise TaskwoodError(CLOSED) from None
+            raise
+
+    def _submit(
+        self, work: Coroutine[Any, Any, T], stopped: threading.Event, waiter: Waiter | None = None
+    ) -> Future[T]:
         with self._gate:
             if self._is_closed:
                 work.close()
                 raise TaskwoodError(CLOSED)
-            return asyncio.run_coroutine_threadsafe(_then(work, stopped), self._loop)
+            return asyncio.run_coroutine_threadsafe(_then(work, stopped, waiter), self._loop)
 
     def _drop(self, source: AsyncGenerator[Any, None]) -> None:
         with suppress(TaskwoodError):
             self._submit(source.aclose(), threading.Event())
 
 
-async def _then(work: Coroutine[Any, Any, T], stopped: threading.Event) -> T:
+async def _then(work: Coroutine[Any, Any, T], stopped: threading.Event, waiter: Waiter | None) -> T:
+    current_waiter.set(waiter)
     try:
         return await work
     finally:
