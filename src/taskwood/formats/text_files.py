@@ -1,6 +1,7 @@
 """Text files: read in the encodings that people save them in, and written whole."""
 
 import codecs
+import errno
 import os
 import re
 import stat
@@ -10,6 +11,7 @@ from pathlib import Path
 from taskwood.errors import ValidationError
 
 MAX_BYTES = 5 * 1024 * 1024
+LINE_END = re.compile(r"\r\n|\r|\n")
 
 # Bell, backspace and escape are left out: logs are full of them.
 _CONTROLS = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
@@ -77,7 +79,9 @@ def read_text(path: str | Path, *, limit: int = MAX_BYTES) -> str:
     return decode(read_bytes(path, limit=limit), str(path))
 
 
-def write_atomically(path: str | Path, data: str | bytes) -> None:
+def write_atomically(
+    path: str | Path, data: str | bytes, *, mode: int | None = None, replace: bool = True
+) -> None:
     """After a crash the file is the old one or the new one. A link stays a link.
 
     Raises `OSError`, so that the caller can say what was being saved.
@@ -87,17 +91,44 @@ def write_atomically(path: str | Path, data: str | bytes) -> None:
     draft = target.with_name(f".taskwood-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:
-            if target.exists():
+            if mode is not None:
+                draft.chmod(mode)
+            elif target.exists():
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        if replace:
+            draft.replace(target)
+        else:
+            _rename_to_new(draft, target)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
         raise
     _sync_folder(target.parent)
+
+
+def move_without_replacing(source: Path, destination: Path) -> None:
+    """After a crash the file has one of the names, or both. Raises `OSError`."""
+    _rename_to_new(source, destination)
+    for folder in {source.parent, destination.parent}:
+        _sync_folder(folder)
+
+
+def _rename_to_new(source: Path, destination: Path) -> None:
+    try:
+        os.link(source, destination)  # unlike a rename, it fails if the name is taken
+    except OSError:
+        if os.path.lexists(destination):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), destination) from None
+        source.rename(destination)  # a file system without hard links
+        return
+    try:
+        source.unlink()
+    except OSError:
+        destination.unlink()
+        raise
 
 
 def _sync_folder(folder: Path) -> None:

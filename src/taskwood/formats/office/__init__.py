@@ -1,0 +1,1 @@
+"""PDF, Word, PowerPoint and Excel files, read as text."""
