@@ -1,0 +1,172 @@
+"""A change to one file: shown before it is approved, and backed up before it is made."""
+
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import unified_diff
+from itertools import accumulate, islice, takewhile
+from operator import eq
+from pathlib import Path
+
+from taskwood.errors import ValidationError
+from taskwood.formats.text_files import (
+    LINE_END,
+    decode,
+    move_without_replacing,
+    write_atomically,
+)
+from taskwood.store.backups import Backup, Backups
+from taskwood.text import clip
+from taskwood.tools.base import Caller, Preview
+from taskwood.tools.builtin.files import disk
+from taskwood.tools.builtin.files.workspace import Workspace
+from taskwood.tools.text import storable
+
+DIFF_LINES = 400
+DIFF_LINE = 1_000
+DIFF_CHARACTERS = 20_000
+_COMPARED_LINES = 2_000  # difflib's time grows with the square
+_CONTEXT = 3
+_NUMBER = re.compile(r"(?<=[-+])\d+")  # of the first line, in the head of a hunk
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """None is no file, so this also creates and deletes."""
+
+    path: Path
+    old: bytes | None
+    new: bytes | None
+    report: str
+
+    def backup(self, workspace: Workspace) -> Backup:
+        return Backup(
+            workspace.name_of(self.path),
+            before=disk.digest(self.old),
+            after=disk.digest(self.new),
+            mode=None if self.old is None else stat.S_IMODE(self.path.stat().st_mode),
+            folders=[workspace.name_of(folder) for folder in disk.missing_folders(self.path)],
+        )
+
+    def diff(self, workspace: Workspace) -> str:
+        name = workspace.name_of(self.path)
+        old_name = "/dev/null" if self.old is None else name
+        new_name = "/dev/null" if self.new is None else name
+        hunks = _hunks(_lines(self.old), _lines(self.new))
+        return _bounded([f"--- {old_name}", f"+++ {new_name}", *hunks])
+
+    def make(self, workspace: Workspace) -> None:
+        if self.new is None:
+            self.path.unlink()
+        else:
+            disk.make_folders(self.path, workspace.root)
+            write_atomically(self.path, self.new, replace=self.old is not None)
+
+
+@dataclass(frozen=True)
+class Move:
+    path: Path
+    destination: Path
+    report: str
+    old: None = None  # a move loses no content, so none is kept
+
+    def backup(self, workspace: Workspace) -> Backup:
+        content = disk.digest_at(self.path)
+        return Backup(
+            workspace.name_of(self.path),
+            before=content,
+            after=None,
+            moved_to=workspace.name_of(self.destination),
+            folders=[workspace.name_of(each) for each in disk.missing_folders(self.destination)],
+        )
+
+    def diff(self, workspace: Workspace) -> str:
+        names = map(workspace.name_of, (self.path, self.destination))
+        return "rename from {}\nrename to {}".format(*names)
+
+    def make(self, workspace: Workspace) -> None:
+        disk.make_folders(self.destination, workspace.root)
+        move_without_replacing(self.path, self.destination)
+
+
+Change = Rewrite | Move
+
+
+def preview(change: Change, workspace: Workspace) -> Preview:
+    return Preview(_fingerprint(change.backup(workspace)), storable(change.diff(workspace)))
+
+
+def apply(change: Change, workspace: Workspace, caller: Caller) -> None:
+    """The caller holds the file's lock."""
+    backup = change.backup(workspace)
+    if caller.approved not in (None, _fingerprint(backup)):
+        raise ValidationError(
+            f"'{backup.path}' has changed since this was approved, and was left alone. "
+            "Look at it again first."
+        )
+    with _backed_up(backup, change.old, caller):
+        if disk.digest_at(change.path) != backup.before:  # an editor takes no lock
+            raise ValidationError(
+                f"Another program has just changed '{backup.path}', so it was left alone. "
+                "Look at it again first."
+            )
+        change.make(workspace)
+
+
+@contextmanager
+def _backed_up(backup: Backup, content: bytes | None, caller: Caller) -> Iterator[None]:
+    if caller.database is None:
+        yield
+        return
+    backups = Backups(caller.database, caller.run_id)
+    backup_id = backups.add(caller.call_id, backup, content or b"")
+    try:
+        yield
+    except (OSError, ValidationError):
+        backups.remove(backup_id)
+        raise
+
+
+def _fingerprint(backup: Backup) -> str:
+    return str(disk.digest(ascii((backup.path, backup.before, backup.moved_to)).encode()))
+
+
+def _lines(data: bytes | None) -> list[str]:
+    if not data:
+        return []
+    try:
+        *lines, last = LINE_END.split(decode(data, "", guess=True))
+    except ValidationError:
+        return [f"[{len(data):,} bytes that are not plain text]"]
+    return [*lines, last] if last else lines
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    """Only what lies between the common start and end is compared, and only so much of that."""
+    start = max(_common(old, new) - _CONTEXT, 0)
+    old, new = old[start:], new[start:]
+    end = max(_common(reversed(old), reversed(new)) - _CONTEXT, 0)
+    old, new = old[: len(old) - end], new[: len(new) - end]
+    lines = unified_diff(old[:_COMPARED_LINES], new[:_COMPARED_LINES], n=_CONTEXT, lineterm="")
+    for line in islice(lines, 2, None):
+        if line.startswith("@@"):
+            yield _NUMBER.sub(lambda number: str(int(number[0]) + start), line)
+        else:
+            yield line
+    if max(len(old), len(new)) > _COMPARED_LINES:
+        yield f"… Compared up to line {start + _COMPARED_LINES:,}. More changes follow."
+
+
+def _common(old: Iterable[str], new: Iterable[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(eq, old, new)))
+
+
+def _bounded(lines: list[str]) -> str:
+    lines = [clip(line, DIFF_LINE) for line in lines]
+    sizes = accumulate(len(line) + 1 for line in lines[:DIFF_LINES])
+    shown = sum(size <= DIFF_CHARACTERS for size in sizes)
+    if shown < len(lines):
+        lines[shown:] = ["… More changes follow, which are not shown."]
+    return "\n".join(lines)

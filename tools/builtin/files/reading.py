@@ -1,0 +1,47 @@
+"""`read_file` and `list_dir`."""
+
+from io import StringIO
+
+from taskwood.errors import ValidationError
+from taskwood.formats.office.kinds import is_office_file
+from taskwood.formats.office.reading import office_text
+from taskwood.formats.text_files import decode
+from taskwood.tools.base import Args, Caller, ToolResult
+from taskwood.tools.builtin.files import disk
+from taskwood.tools.builtin.files.names import missing
+from taskwood.tools.builtin.files.workspace import Workspace
+from taskwood.tools.text import as_text, image_url
+
+MAX_IMAGE = 5_000_000
+
+
+def read_file(workspace: Workspace, args: Args, caller: Caller) -> ToolResult:
+    name = args["path"]
+    data = disk.read(workspace.locate_to_read(name, caller.attachments), name)
+    if image := image_url(data):
+        if len(data) > MAX_IMAGE:
+            raise ValidationError(f"'{name}' is over {MAX_IMAGE:,} bytes. Scale the image down.")
+        return ToolResult(f"[image: {name}]", images=(image,))
+    text = text_of(data, name)
+    first, last = args.get("from_line"), args.get("to_line")
+    return ToolResult(_part(text, int(first or 1), last, name) if first or last else text)
+
+
+def list_dir(workspace: Workspace, args: Args, caller: Caller) -> ToolResult:
+    name = args.get("path") or "."
+    folder = workspace.locate(name)
+    if not folder.exists():
+        raise missing(folder, name)
+    names = [p.name + "/" * p.is_dir() for p in folder.iterdir() if not workspace.hides(p)]
+    return ToolResult(as_text(sorted(names)))
+
+
+def text_of(data: bytes, name: str) -> str:
+    return office_text(data, name) if is_office_file(data, name) else decode(data, name, guess=True)
+
+
+def _part(text: str, first: int, last: int | None, name: str) -> str:
+    lines = StringIO(text, newline="").readlines()
+    if not (part := lines[max(first, 1) - 1 : int(last) if last else None]):
+        raise ValidationError(f"'{name}' has {len(lines):,} lines, and none is in that range.")
+    return "".join(part)
