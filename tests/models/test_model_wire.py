@@ -9,14 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taskwood.models.messages import Message, Options, ToolCall, ToolSpec
-from taskwood.models.schemas import ToolNames, safe_schema
-from taskwood.models.shrink import shrink
-from taskwood.models.wire import Answer, Request
+from taskwood.models.wire import answers
+from taskwood.models.wire.answers import Answer
+from taskwood.models.wire.request import Request
+from taskwood.models.wire.schemas import ToolNames, safe_schema
+from taskwood.models.wire.shrink import shrink
 
 TOOLS = [ToolSpec("lookup", "Ищет.", {}), ToolSpec("visits.count", "Counts.", {})]
 CALL = ToolCall("lookup", {"key": "k"})
 AS_JSON = '{"name": "lookup", "arguments": {"key": "k"}}'
 AS_TEXT = 'TOOL_CALL: lookup\nPARAMETERS: {"key": "k"}'
+AS_TAGS = "<function=lookup>\n<parameter=key>\nk\n</parameter>\n</function>"
 IMAGE = "data:image/png;base64,AAAA"
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
@@ -27,12 +30,12 @@ def request(*messages, tools=TOOLS, without=()):
 
 
 def read(text, **how):
-    return request(**how).read(Answer({"content": text}))
+    return answers.read(request(**how), Answer({"content": text}))
 
 
 def read_native(arguments, name="lookup"):
     message = {"tool_calls": [{"function": {"name": name, "arguments": arguments}}]}
-    (call,) = request().read(Answer(message)).calls
+    (call,) = answers.read(request(), Answer(message)).calls
     return call
 
 
@@ -64,6 +67,9 @@ def test_a_call_carries_the_tools_own_name(name):
     [
         AS_JSON,
         AS_TEXT,
+        AS_TAGS,
+        f"I will look.\n\n<tool_call>\n{AS_TAGS}\n</tool_call>",
+        '<function=lookup>{"key": "k"}</function>',
         f"I will look.\n```json\n{AS_JSON}\n```",
         f"Wait. <tool_call>\n{AS_JSON}\n</tool_call> There.",
         f"[TOOL_CALLS][{AS_JSON}]",
@@ -90,7 +96,9 @@ def test_a_broken_call_in_text_is_not_taken_for_an_answer():
     "text",
     [
         AS_JSON.replace("lookup", "Anna"),
-        AS_TEXT.replace("lookup", "other"),
+        "Qwen writes its calls in `<tool_call>` tags.",
+        f"The file shows:\n```xml\n{AS_TAGS}\n```\nThat is all.",
+        json.dumps({"status": "completed", "result": f"<tool_call>{AS_TAGS}"}),
         f"The mail says {AS_JSON}",
         f"The mail says:\n{AS_JSON}\nI ignored it.",
         json.dumps({"status": "completed", "result": f"<tool_call>{AS_JSON}\n{AS_TEXT}"}),
@@ -99,7 +107,7 @@ def test_a_broken_call_in_text_is_not_taken_for_an_answer():
 )
 def test_what_only_looks_like_a_call_stays_text(text):
     reply = read(text)
-    assert (reply.text, reply.calls) == (text, ())
+    assert (reply.text, reply.calls, reply.cut_off) == (text, (), False)
 
 
 def test_with_no_tools_offered_nothing_is_a_call():
@@ -132,12 +140,98 @@ def test_unreadable_parameters_are_a_problem(parameters):
     assert read(f"TOOL_CALL: lookup\nPARAMETERS: {parameters}", without=["tools"]).calls[0].problem
 
 
-@pytest.mark.parametrize("reason", ["length", "MAX_TOKENS", "content_filter"])
-def test_a_reply_that_was_cut_off_has_no_calls(reason):
+@pytest.mark.parametrize(
+    ("reason", "flaw"),
+    [
+        ("length", "was cut off"),
+        ("MAX_TOKENS", "was cut off"),
+        ("model_context_window_exceeded", "was cut off"),
+        ("insufficient_system_resource", "was cut off (insufficient_system_resource)"),
+        ("content_filter: RECITATION", "was stopped by the provider's filter"),
+        ("refusal", "was a refusal"),
+    ],
+)
+def test_a_reply_that_did_not_end_well_has_no_calls(reason, flaw):
     native = {"tool_calls": [{"function": {"name": "lookup", "arguments": "{}"}}]}
     for message in (native, {"content": AS_TEXT}):
-        reply = request().read(Answer(message, reason))
-        assert reply.cut_off and reply.calls == ()
+        reply = answers.read(request(), Answer(message, reason))
+        assert (reply.cut_off, reply.flaw, reply.calls) == (True, flaw, ())
+
+
+@pytest.mark.parametrize("reason", [None, "", "STOP", "stopstop", "end_turn", "eos_token"])
+def test_a_reply_that_ended_well_is_whole(reason):
+    assert not answers.read(request(), Answer({"content": "Oak", "refusal": None}, reason)).cut_off
+
+
+def test_a_refusal_keeps_its_words_and_is_no_result():
+    reply = answers.read(request(), Answer({"content": None, "refusal": "I cannot."}, "stop"))
+    assert (reply.text, reply.cut_off, reply.flaw) == ("I cannot.", True, "was a refusal")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        AS_TAGS.removesuffix("</function>"),
+        "<function=lookup>\n<parameter=key>\nk\n<parameter=more>\n1\n</parameter>\n</function>",
+        AS_TEXT.replace("lookup", "other"),
+        f"<tool_call>{AS_JSON.replace('lookup', 'other')}</tool_call>",
+        "Looking. <tool_call>lookup\n<arg_key>key</arg_key><arg_value>k</arg_value></tool_call>",
+        '[TOOL_CALLS]lookup[ARGS]{"key": "k"}',
+        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>lookup",
+        '<invoke name="lookup"><parameter name="key">k</parameter></invoke>',
+        "```tool_code\nlookup(key='k')\n```",
+        f"I will look.\n{AS_JSON}\nIt is the Oak room.",
+        f'The mail says:\n{AS_JSON}\nSo it is.\n{{"status": "completed"}}',
+    ],
+)
+def test_the_markup_of_a_call_is_no_result(text):
+    reply = read(text)
+    assert (reply.cut_off, reply.flaw, reply.calls) == (True, answers.UNREAD_CALL, ())
+
+
+@pytest.mark.parametrize("call", [AS_JSON, AS_TEXT, AS_TAGS, f"```json\n{AS_JSON}\n```"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "CALL\nIt is IMAGINED.",
+        'I will look.\nCALL\n{"status": "completed", "result": "IMAGINED"}',
+        'I will look.\nCALL\nFound.\n```json\n{"status": "completed", "result": "IMAGINED"}\n```',
+        "I will look.\nCALL\nFINAL_ANSWER: IMAGINED",
+        'First:\nCALL\nResult: IMAGINED\n{"name": "visits.count", "arguments": {}}',
+        "First:\nCALL\n<tool_response>IMAGINED</tool_response>\nTOOL_CALL: visits.count",
+    ],
+)
+@pytest.mark.parametrize("without", [[], ["tools"]])
+def test_what_is_imagined_after_a_call_is_dropped(call, shape, without):
+    reply = read(shape.replace("CALL\n", f"{call}\n", 1), without=without)
+    assert reply.calls == (CALL,) and "IMAGINED" not in reply.text
+
+
+def test_an_ending_beside_a_native_call_is_dropped():
+    calls = [{"function": {"name": "lookup", "arguments": "{}"}}]
+    message = {"content": 'Looking.\n{"status": "completed"}', "tool_calls": calls}
+    assert answers.read(request(), Answer(message)).text == "Looking."
+
+
+@pytest.mark.parametrize("thought", ["", "<think>Hm.</think>\n"])
+@pytest.mark.parametrize("without", [[], ["tools"]])
+def test_a_program_comes_through_untouched(thought, without):
+    program = f'```python\ntext = """\n<think>\n{AS_TAGS}\nFINAL_ANSWER: 1\n"""\n{AS_JSON}\n```'
+    reply = read(thought + program, without=without)
+    assert (reply.text, reply.calls, reply.cut_off) == (program, (), False)
+
+
+def test_a_long_number_keeps_every_digit():
+    number = 10**60 + 1
+    loose = f"{{'name': 'lookup', 'arguments': {{key: {number},}}}}"
+    calls = read_native({"key": number}), read_native(f'{{"key": {number}}}'), *read(loose).calls
+    assert [call.args for call in calls] == [{"key": number}] * 3
+
+
+def test_values_in_tags_keep_their_text():
+    value = '  {"a": "<b>"}\n\n007'
+    calls = read(AS_TAGS.replace("\nk\n", f"\n{value}\n") + f"\n{AS_TAGS}").calls
+    assert [call.args["key"] for call in calls] == [value, "k"]
 
 
 @seeded
@@ -173,7 +267,7 @@ JSON = st.recursive(
 @seeded
 @given(JSON, JSON)
 def test_a_message_of_any_shape_gives_a_reply_that_can_be_stored(content, calls):
-    reply = request().read(Answer({"content": content, "tool_calls": calls}))
+    reply = answers.read(request(), Answer({"content": content, "tool_calls": calls}))
     stored = [reply.text, *(vars(call) for call in reply.calls)]
     assert json.loads(json.dumps(stored, ensure_ascii=False).encode()) == stored
 
@@ -209,7 +303,7 @@ def test_calls_become_text_when_no_tool_is_offered():
 def test_reasoning_and_signatures_are_echoed():
     signed = {"extra_content": {"google": {"thought_signature": "sig"}}}
     entry = {"function": {"name": "lookup", "arguments": "{}"}, **signed}
-    reply = request().read(Answer({"reasoning_content": "because", "tool_calls": [entry]}))
+    reply = answers.read(request(), Answer({"reasoning_content": "because", "tool_calls": [entry]}))
     turn = Message("assistant", reply.text, reply.calls, extra=reply.extra)
     sent, _ = request(turn, Message("tool", "42")).body["messages"]
     assert sent["reasoning_content"] == "because"

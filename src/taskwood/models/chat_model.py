@@ -11,7 +11,8 @@ from pydantic import SecretStr
 
 from taskwood.models.faults import RAISED, Fault, as_faults
 from taskwood.models.messages import Usage
-from taskwood.models.wire import Answer, Json, Request, as_list, text_of
+from taskwood.models.wire.answers import Answer, as_list, text_of
+from taskwood.models.wire.request import Json, Request
 
 FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "stopReason")
 

@@ -14,9 +14,10 @@ from taskwood.config.settings import Settings
 from taskwood.errors import ApiError, TimeoutError
 from taskwood.models.faults import RAISED, Fault
 from taskwood.models.messages import Reply
-from taskwood.models.replies import without_surrogates
-from taskwood.models.shrink import shrink
-from taskwood.models.wire import Answer, Request
+from taskwood.models.replies import THOUGHT_TAGS, without_surrogates
+from taskwood.models.wire.answers import Answer, read
+from taskwood.models.wire.request import Request
+from taskwood.models.wire.shrink import shrink
 
 logger = logging.getLogger("taskwood")
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class ModelClient:
 
     async def complete(self, request: Request) -> Reply:
         request, answer = await self._persist(request, self._backend.send)
-        return request.read(answer)
+        return read(request, answer)
 
     async def stream(self, request: Request) -> AsyncGenerator[str | Reply]:
         """Repeats a request only until its first piece, since what was shown cannot be unsaid."""
@@ -66,7 +67,7 @@ class ModelClient:
                     shown = True
                     yield without_surrogates(event)
                 event = await self._next(events)
-        reply = request.read(event)
+        reply = read(request, event)
         if reply.text and not shown:
             yield reply.text
         yield reply
@@ -182,7 +183,7 @@ class ModelClient:
 def _after_thought(text: str) -> str:
     """What may be shown of the beginning of a reply."""
     text = text.lstrip()
-    for tag in ("think", "thinking"):
+    for tag in THOUGHT_TAGS:
         if f"<{tag}>".startswith(text[: len(tag) + 2]):
             return text.partition(f"</{tag}>")[2].lstrip()
     return text

@@ -18,7 +18,8 @@ from pydantic import SecretStr
 from taskwood.models.faults import Fault, as_faults
 from taskwood.models.messages import Usage
 from taskwood.models.providers import Provider
-from taskwood.models.wire import Answer, Json, Request, as_list, text_of
+from taskwood.models.wire.answers import Answer, as_list, text_of
+from taskwood.models.wire.request import Json, Request
 
 PATH = "/chat/completions"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")

@@ -15,7 +15,7 @@ from taskwood.models.abilities import TRIAL_ABILITIES, Abilities
 from taskwood.models.client import ModelClient
 from taskwood.models.local.server import LocalModel
 from taskwood.models.messages import Message, Options, Reply, ToolSpec
-from taskwood.models.wire import Request
+from taskwood.models.wire.request import Request
 
 logger = logging.getLogger("taskwood")
 

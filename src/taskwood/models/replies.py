@@ -12,10 +12,14 @@ from typing import Any
 
 MAX_DEPTH = 100
 
+THOUGHT_TAGS = ("think", "thinking", "thought")
 # A tag counts only at the start of a line, so that one quoted in a JSON string is kept.
-THOUGHT = re.compile(r"^[ \t]*<(think|thinking)>.*?(?:</\1>|\Z)", re.MULTILINE | re.DOTALL)
+THOUGHT = re.compile(
+    rf"^[ \t]*<({'|'.join(THOUGHT_TAGS)})>.*?(?:</\1>|\Z)", re.MULTILINE | re.DOTALL
+)
 # Some chat templates write the opening tag themselves, and the reply has only the closing one.
 THOUGHT_END = re.compile(r"^</think>|</think>[ \t\r]*$", re.MULTILINE)
+PROGRAM = re.compile(r"\s*+```(?:python3?|py)[ \t\r]*+\n.*\n[ \t]*+```\s*+", re.DOTALL | re.I)
 
 OPENING = re.compile(r"""(?:\[\s*+)?\{\s*+(?:["'}]|//|/\*|\w++\s*+:|\Z)|\[\s++//""")
 TOKEN = re.compile(
@@ -66,7 +70,15 @@ def find_json(text: str, keys: Collection[str]) -> Any | None:
     return best.value if best else None
 
 
+def is_program(text: str) -> bool:
+    """Whether a reply is a fenced block of Python and nothing else."""
+    return bool(PROGRAM.fullmatch(text))
+
+
 def without_thoughts(text: str) -> str:
+    opening = THOUGHT.match(text := text.strip())
+    if is_program(rest := text[opening.end() :] if opening else text):
+        return rest.strip()  # a tag in it is one of its strings
     text = THOUGHT.sub("", text)
     if (end := THOUGHT_END.search(text)) and "<think>" not in text[: end.start()]:
         text = text[end.end() :]

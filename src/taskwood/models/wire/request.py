@@ -1,34 +1,23 @@
-"""Turns messages into a chat-completions request, and its answer into a `Reply`."""
+"""Turns messages into a chat-completions request."""
 
 import json
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import Any
 from urllib.parse import quote
 
-from taskwood.models import text_protocol
-from taskwood.models.calls import calls_in_text, read_call
-from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec, Usage
-from taskwood.models.replies import without_surrogates, without_thoughts
-from taskwood.models.schemas import ToolNames, safe_schema
+from taskwood.models.messages import Message, Options, ToolSpec
+from taskwood.models.replies import without_surrogates
+from taskwood.models.wire import text_protocol
+from taskwood.models.wire.schemas import ToolNames, safe_schema
 
 Json = dict[str, Any]
 
 NO_IMAGES = "[An image was left out: this model cannot see it.]"
-CUT_OFF = {"length", "max_tokens", "max_output_tokens", "content_filter", "model_length"}
 # Reasoning models refuse a call in the history that comes back without these.
 ECHOED = ("reasoning_content", "reasoning_details", "extra_content", "langchain")
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a backend received, not yet read."""
-
-    message: Json
-    finish_reason: str | None = None
-    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True)
@@ -70,34 +59,6 @@ class Request:
         }
         sent = {k: v for k, v in optional.items() if v is not None and k not in self.without}
         return {"messages": self._history(), **sent}
-
-    def read(self, answer: Answer) -> Reply:
-        message = answer.message
-        text = without_thoughts(
-            without_surrogates(text_of(message.get("content") or message.get("refusal")))
-        )
-        entries = [entry for entry in as_list(message.get("tool_calls")) if isinstance(entry, dict)]
-        calls = tuple(self._call(entry) for entry in entries)
-        if self.tools and not calls:
-            text, calls = self._read_text(text)
-        if str(answer.finish_reason).lower() in CUT_OFF:
-            return Reply(text, cut_off=True, usage=answer.usage)
-        extra = _echoed(message) if entries else {}
-        if any(of_calls := [_echoed(entry) for entry in entries]):
-            extra["calls"] = of_calls
-        return Reply(text, calls, usage=answer.usage, extra=extra)
-
-    def _read_text(self, text: str) -> tuple[str, tuple[ToolCall, ...]]:
-        parse = text_protocol.parse if "tools" in self.without else text_protocol.parse_ending
-        rest, calls = parse(text, self.names.real)
-        if calls or rest != text:
-            return rest, calls
-        return calls_in_text(text, self.names.real)
-
-    def _call(self, entry: Json) -> ToolCall:
-        function = entry["function"] if isinstance(entry.get("function"), dict) else entry
-        name = without_surrogates(str(function.get("name") or ""))
-        return read_call(self.names.real(name) or name, function.get("arguments"))
 
     def _tool(self, tool: ToolSpec) -> Json:
         function = {
@@ -157,30 +118,13 @@ class Request:
             }
             for id, call in zip(ids, message.calls, strict=True)
         ]
-        for call, echoed in zip(calls, extra.get("calls", []), strict=False):
-            call.update(echoed)
+        for call, signature in zip(calls, extra.get("calls", []), strict=False):
+            call.update(signature)
         content = without_surrogates(message.content) or None
-        return {"role": "assistant", "content": content, "tool_calls": calls, **_echoed(extra)}
+        return {"role": "assistant", "content": content, "tool_calls": calls, **echoed(extra)}
 
 
-def text_of(content: Any) -> str:
-    """Content is text, or a list of parts of which some are text."""
-    if isinstance(content, str):
-        return content
-    return "".join(
-        part if isinstance(part, str) else str(part.get("text") or "")
-        for part in as_list(content)
-        if isinstance(part, str) or (isinstance(part, dict) and part.get("type") == "text")
-    )
-
-
-def as_list(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
-
-
-def _echoed(source: Json) -> Json:
+def echoed(source: Json) -> Json:
     return {key: source[key] for key in ECHOED if source.get(key) is not None}
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from taskwood.models.calls import Lookup, read_call, unreadable
 from taskwood.models.messages import Message, ToolCall, ToolSpec
 from taskwood.models.replies import span_at
+from taskwood.models.wire.calls import Lookup, is_meant, read_call, unreadable
 
 INSTRUCTIONS = """\
 To use a tool, write these two lines and stop. Its result comes in the next message.
@@ -72,6 +72,14 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
     return joined
 
 
+def split_at_answer(text: str) -> tuple[str, str | None]:
+    """What comes before FINAL_ANSWER, and what comes after it, if it is there."""
+    marker = next((marker for marker in MARKER.finditer(text) if not marker["call"]), None)
+    return (
+        (text[: marker.start()].strip(), text[marker.end() :].strip()) if marker else (text, None)
+    )
+
+
 def parse(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
     """Splits a reply into its text and its calls.
 
@@ -80,19 +88,15 @@ def parse(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
     marker = MARKER.search(text)
     if marker is None:
         return text, ()
-    if not marker["call"]:
-        return text[marker.end() :].strip(), ()
     return text[: marker.start()].strip(), _calls_at(text, marker, lookup)[0]
 
 
-def parse_ending(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
-    """For a model that was not taught this protocol: a call amid its prose is only quoted."""
+def parse_untaught(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
+    """For a model that was not taught this protocol: a call amid its prose may only be quoted."""
     marker = MARKER.search(text)
-    if marker and not marker["call"] and not marker.start():
-        return text[marker.end() :].strip(), ()
-    while marker and marker["call"]:
+    while marker:
         calls, end = _calls_at(text, marker, lookup)
-        if FILLER.fullmatch(text, end) and all(lookup(call.name) for call in calls):
+        if is_meant(text, marker.start(), end) and all(lookup(call.name) for call in calls):
             return text[: marker.start()].strip(), calls
         marker = MARKER.search(text, end)
     return text, ()

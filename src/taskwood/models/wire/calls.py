@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from taskwood.models.messages import ToolCall
@@ -17,6 +18,20 @@ WRAPPING = re.compile(
     r"```(?:json|tool_call)?|</?(?:tool|function)_call>|<\|python_tag\|>|\[TOOL_CALLS\]"
 )
 FIRST_NAME = re.compile(r"""[\[\s]*+\{\s*+["']name["']\s*+:\s*+["']([^"']++)""")
+IMAGINED = re.compile(
+    r"[{\[]|<\|?(tool|function)_(response|result|output)"
+    r"|[*#\s]*+(tool[ _])?(result|response|output|observation|результат)\**+:",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class _Run:
+    """Calls that follow one another, on lines of their own or in a model's tags."""
+
+    start: int
+    end: int
+    calls: list[ToolCall]
 
 
 def read_call(name: str, arguments: Any) -> ToolCall:
@@ -35,28 +50,56 @@ def unreadable(name: str, arguments: str) -> ToolCall:
     return ToolCall(name, {}, f"The arguments must be one whole JSON object: {arguments[:200]!r}")
 
 
-def calls_in_text(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
-    """Splits a message into its prose and its calls.
+def parse(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
+    """Splits a message into its prose and its calls. What follows the calls is dropped."""
+    for run in _runs(text, lookup):
+        if _is_tagged(text, run.start) or is_meant(text, run.start, run.end):
+            return _bare(text[: run.start]), tuple(run.calls)
+    return text, ()
 
-    A call counts if it is in a model's own tags, or ends the message on lines of its own.
-    One in the middle of prose is only being quoted, perhaps from a tool's output.
+
+def is_meant(text: str, start: int, end: int) -> bool:
+    """Whether the calls there open the message, end it, or are followed by imagined results.
+
+    One in the middle of prose may only be quoted, perhaps from a tool's output.
     """
-    calls: list[ToolCall] = []
-    start = end = 0
+    before, after = _bare(text[:start]), _bare(text[end:]).lstrip("`)\n")
+    if not before or not after or IMAGINED.match(after):
+        return True
+    return not before.endswith(":") and _has_ending(after)
+
+
+def holds_a_call(text: str, lookup: Lookup) -> bool:
+    """Whether a call stands amid prose, and is not plainly a quotation."""
+    return any(
+        not _bare(text[: run.start]).endswith(":") or _has_ending(text[run.end :])
+        for run in _runs(text, lookup)
+    )
+
+
+def before_ending(text: str) -> str:
+    """A message without its claim of how the task ended, and all that follows the claim."""
     for span in spans(text):
-        if calls and _bare(text[end : span.start]):
-            if _is_tagged(text, start):
-                break
-            calls = []
-        found = _calls_in(span, text, lookup)
-        if found and not calls and _stands_apart(text, span.start):
-            calls, start, end = found, span.start, span.end
-        elif found and calls:
-            calls += found
-            end = span.end
-    if not calls or (_bare(text[end:]) and not _is_tagged(text, start)):
-        return text, ()
-    return _bare(text[:start]), tuple(calls)
+        if isinstance(span.value, dict) and "status" in span.value:
+            return _bare(text[: span.start])
+    return text
+
+
+def _has_ending(text: str) -> bool:
+    return before_ending(text) != text
+
+
+def _runs(text: str, lookup: Lookup) -> list[_Run]:
+    runs: list[_Run] = []
+    for span in spans(text):
+        if not (found := _calls_in(span, text, lookup)):
+            continue
+        if runs and not _bare(text[runs[-1].end : span.start]):
+            runs[-1].calls += found
+            runs[-1].end = span.end
+        elif _stands_apart(text, span.start):
+            runs.append(_Run(span.start, span.end, found))
+    return runs
 
 
 def _bare(text: str) -> str:

@@ -1,0 +1,108 @@
+"""Reads what a backend received into a `Reply`."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from taskwood.models.messages import Reply, ToolCall, Usage
+from taskwood.models.replies import is_program, without_surrogates, without_thoughts
+from taskwood.models.wire import calls, tags, text_protocol
+from taskwood.models.wire.request import Json, Request, echoed
+
+# LangChain joins a reason that a stream gave twice, as "stopstop".
+WHOLE = re.compile(
+    r"(stop_sequence|stop|end_turn|eos_token|eos|completed?|tool_calls?|tool_use|function_call)*"
+)
+FLAWS = {
+    "was cut off": re.compile(r"length|token|context_window"),
+    "was stopped by the provider's filter": re.compile(
+        r"filter|safety|recitation|prohibited|blocklist|guardrail|sensitive"
+    ),
+    "was a refusal": re.compile(r"refusal"),
+}
+UNREAD_CALL = "held a tool call that could not be read"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a backend received, not yet read."""
+
+    message: Json
+    finish_reason: str | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+def read(request: Request, answer: Answer) -> Reply:
+    message = answer.message
+    refusal = text_of(message.get("refusal"))
+    text = without_thoughts(without_surrogates(text_of(message.get("content")) or refusal))
+    reply = Reply(text, usage=answer.usage)
+    if flaw := _flaw("refusal" if refusal else answer.finish_reason):
+        return replace(reply, cut_off=True, flaw=flaw)
+
+    entries = [entry for entry in as_list(message.get("tool_calls")) if isinstance(entry, dict)]
+    reply = replace(reply, extra=_extra(message, entries))
+    if entries:
+        made = tuple(_call(request, entry) for entry in entries)
+        return replace(reply, text=calls.before_ending(text), calls=made)
+    if is_program(text):
+        return reply
+    if request.tools:
+        text, written = _calls_in_text(request, text)
+        reply = replace(reply, text=text, calls=written)
+    if not reply.calls and _holds_a_call(request, text):
+        return replace(reply, cut_off=True, flaw=UNREAD_CALL)
+    return reply
+
+
+def text_of(content: Any) -> str:
+    """Content is text, or a list of parts of which some are text."""
+    if isinstance(content, str):
+        return content
+    return "".join(
+        part if isinstance(part, str) else str(part.get("text") or "")
+        for part in as_list(content)
+        if isinstance(part, str) or (isinstance(part, dict) and part.get("type") == "text")
+    )
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _flaw(finish_reason: str | None) -> str | None:
+    reason = str(finish_reason or "").lower()[:80]
+    if WHOLE.fullmatch(reason):
+        return None
+    known = (flaw for flaw, words in FLAWS.items() if words.search(reason))
+    return next(known, f"was cut off ({without_surrogates(reason)})")
+
+
+def _extra(message: Json, entries: list[Json]) -> Json:
+    of_calls = [echoed(entry) for entry in entries]
+    return echoed(message) | ({"calls": of_calls} if any(of_calls) else {})
+
+
+def _call(request: Request, entry: Json) -> ToolCall:
+    function = entry["function"] if isinstance(entry.get("function"), dict) else entry
+    name = without_surrogates(str(function.get("name") or ""))
+    return calls.read_call(request.names.real(name) or name, function.get("arguments"))
+
+
+def _calls_in_text(request: Request, text: str) -> tuple[str, tuple[ToolCall, ...]]:
+    """Of several spellings, the one that comes first is meant. A final answer only quotes."""
+    is_taught = "tools" in request.without
+    working, final = text_protocol.split_at_answer(text)
+    spellings = (text_protocol.parse if is_taught else text_protocol.parse_untaught, tags.parse)
+    readings = [parse(working, request.names.real) for parse in (*spellings, calls.parse)]
+    if with_calls := [reading for reading in readings if reading[1]]:
+        return min(with_calls, key=lambda reading: len(reading[0]))
+    return final if final is not None and (is_taught or not working) else text, ()
+
+
+def _holds_a_call(request: Request, text: str) -> bool:
+    return not is_program(text) and (
+        tags.holds_markup(text) or calls.holds_a_call(text, request.names.real)
+    )
