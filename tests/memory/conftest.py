@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from support.schedules import Clock, open_inbox
 from taskwood import Agent
 from taskwood.config.settings import Settings
 from taskwood.memory.memory import Memory
@@ -50,3 +51,14 @@ def open_agent(settings):
     with ExitStack() as agents:
         given = settings.model_dump(exclude_unset=True)
         yield lambda **more: agents.enter_context(Agent(**given | more))
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)
+
+
+@pytest.fixture
+def inbox():
+    with open_inbox() as server:
+        yield server

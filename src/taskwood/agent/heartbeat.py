@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import re
 import shutil
 from collections import Counter
@@ -10,18 +9,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from taskwood.agent.dispatcher import Dispatcher
-from taskwood.agent.views import Run
+from taskwood.agent.schedules.turns import take_turn
+from taskwood.engine.notices import ALL_IS_WELL, is_quiet_beat
 from taskwood.engine.services import Services
-from taskwood.errors import BusyError
-from taskwood.memory.markdown import StrayLink, check_inside, read_markdown
+from taskwood.memory.markdown import StrayLink, check_inside, find_file, read_markdown
 from taskwood.runs.record import Json
-from taskwood.store.locks import holding
+from taskwood.runs.state import RunState
 from taskwood.store.runs import Selection
 
 logger = logging.getLogger("taskwood")
 
 FILE = "HEARTBEAT.md"
-ALL_IS_WELL = "HEARTBEAT_OK"
 LARGEST_FILE = 100_000
 RUNS_LOOKED_AT = 200
 
@@ -44,31 +42,46 @@ _NUMBERING = re.compile(r"^\s*\d+[.)]", re.MULTILINE)
 
 async def beat(dispatcher: Dispatcher) -> Json:
     """`status` is idle, busy, ok or ran. `run` is the record of the run concerned, if any."""
-    database, workspace = dispatcher.services.database, dispatcher.services.settings.workspace
-    async with holding(database, f"heartbeat:{workspace}") as held:
-        last = await _last_beat(dispatcher)
-        if not held or (last and last.status in ("in_progress", "waiting")):
-            return _outcome("busy", last)
-        if last and last.status == "pending":  # cut short: a new beat would repeat what it did
-            try:
-                return _verdict(await dispatcher.execute(last.id, step=False, yes=False, wait=True))
-            except BusyError:
-                return _outcome("busy", last)
-        checks = await asyncio.to_thread(read_checks, workspace / FILE)
+    turn = await take_turn(dispatcher, Heartbeat(dispatcher.services))
+    if turn.run is None:
+        return {"status": turn.status, "run": None}
+    is_ok = turn.status == "ran" and is_quiet_beat(await dispatcher.read(turn.run.id))
+    return {"status": "ok" if is_ok else turn.status, "run": turn.run.to_dict()}
+
+
+class Heartbeat:
+    """A recurring job, which a schedule, a timer or a single command may start."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._workspace = services.settings.workspace
+        self.lock = f"heartbeat:{self._workspace}"
+
+    async def last_run(self) -> RunState | None:
+        database, runs = self._services.database, self._services.runs
+        newest = Selection(str(self._workspace), sources=["heartbeat"], limit=1)
+        found = await database.run(runs.ids, newest)
+        return await database.run(runs.read, found[0]) if found else None
+
+    async def open_run(self, run_id: str | None = None, schedule: str | None = None) -> str | None:
+        from taskwood.engine.submissions import Submission, open_run
+
+        path = await asyncio.to_thread(find_file, self._workspace, FILE)
+        checks = await asyncio.to_thread(read_checks, path) if path else ""
         if not checks:
-            return _outcome("idle", None)
-        request = f"{checks}\n\nIf nothing needs doing or telling, answer only {ALL_IS_WELL}."
-        health = await _health(dispatcher.services)
-        run = await dispatcher.run(
-            mode="all", wait=True, request=request, background=health, is_heartbeat=True
+            return None
+        submission = Submission(
+            f"{checks}\n\nIf nothing needs doing or telling, answer only {ALL_IS_WELL}.",
+            run_id=run_id,
+            background=await _health(self._services),
+            is_heartbeat=True,
+            schedule=schedule,
         )
-        return _verdict(run)
+        return await open_run(self._services, submission)
 
 
 def read_checks(path: Path) -> str:
     """The file without its comments and ticked boxes, or nothing if it then asks for nothing."""
-    if not os.path.lexists(path):
-        return ""
     try:
         check_inside(path, workspace=path.parent)
         text = read_markdown(path, LARGEST_FILE)
@@ -78,13 +91,6 @@ def read_checks(path: Path) -> str:
     text = _TICKED.sub("", _COMMENT.sub("", text))
     has_words = re.search(r"[^\W_]", _NUMBERING.sub("", _HEADING.sub("", text)))
     return re.sub(r"\n\s*\n", "\n\n", text).strip() if has_words else ""
-
-
-async def _last_beat(dispatcher: Dispatcher) -> Run | None:
-    services = dispatcher.services
-    beats = Selection(str(services.settings.workspace), sources=["heartbeat"], limit=1)
-    found = await services.database.run(services.runs.ids, beats)
-    return await dispatcher.status(found[0]) if found else None
 
 
 async def _health(services: Services) -> str:
@@ -100,13 +106,3 @@ async def _health(services: Services) -> str:
         f"runs completed and {recent['failed']} failed; {waiting} wait for an answer; "
         f"{free / 1e9:.1f} GB of disk are free."
     )
-
-
-def _verdict(run: Run) -> Json:
-    """Only the bare word counts: beside other words, it would hide them."""
-    is_quiet = run.success and (run.final_answer or "").strip(" \n*_`\"'.!") == ALL_IS_WELL
-    return _outcome("ok" if is_quiet else "ran", run)
-
-
-def _outcome(status: str, run: Run | None) -> Json:
-    return {"status": status, "run": run.to_dict() if run else None}

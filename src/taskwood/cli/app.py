@@ -14,6 +14,7 @@ from taskwood.cli.commands import (
     metrics,
     migrate,
     run,
+    schedule,
     serve,
     setup,
     skills,
@@ -62,6 +63,7 @@ for panel, functions in PANELS.items():
     for function in functions:
         app.command(rich_help_panel=panel)(command(function))
 app.command("eval", rich_help_panel="Look")(command(evaluate.evaluate))
+app.add_typer(schedule.app, name="schedule", rich_help_panel="Run")
 app.add_typer(memory.app, name="memory", rich_help_panel="Remember")
 app.add_typer(skills.app, name="skills", rich_help_panel="Remember")
 

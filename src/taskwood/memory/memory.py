@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from taskwood.config.instructions import standing_instructions
 from taskwood.config.secrets import Secrets
 from taskwood.config.settings import Settings
 from taskwood.memory.briefing import about_facts, about_skills
@@ -14,7 +15,6 @@ from taskwood.memory.conversations.conversations import Conversations
 from taskwood.memory.conversations.history import as_data, as_text
 from taskwood.memory.facts.facts import Facts
 from taskwood.memory.facts.storage import FactStorage
-from taskwood.memory.instructions import Instructions
 from taskwood.memory.skills.skills import Skills
 from taskwood.models.gateway import Models
 from taskwood.runs.state import RunState
@@ -41,14 +41,14 @@ class Memory:
         self.facts = Facts(settings, FactStorage(database, store), embeddings)
         self.skills = Skills(settings, models)
         self.conversations = Conversations(database, models, self.facts)
-        self._instructions = Instructions(settings)
-        self._workspace = settings.workspace
+        self._settings = settings
         self._secrets = Secrets(settings.secrets())
 
     async def instructions(self, workspace: str | None = None) -> str:
         """The user's standing instructions, for every role that plans or writes."""
-        folder = Path(workspace or self._workspace)
-        return self._secrets.redact(await asyncio.to_thread(self._instructions.of, folder))
+        folder = Path(workspace or self._settings.workspace)
+        text = await asyncio.to_thread(standing_instructions, self._settings, folder)
+        return self._secrets.redact(text)
 
     async def recalled(self, request: str) -> str:
         """The facts that bear on a request, as text for a prompt."""

@@ -64,9 +64,10 @@ def _tell(session: Session, beat: "Json", *, in_full: bool) -> None:
     from taskwood.agent.heartbeat import FILE
     from taskwood.agent.views import Run
     from taskwood.cli.terminal.live import report
+    from taskwood.memory.markdown import find_file
 
     meaning, file = MEANINGS[beat["status"]], session.agent.settings.workspace / FILE
-    if beat["status"] == "idle" and not file.exists():
+    if beat["status"] == "idle" and not find_file(file.parent, FILE):
         meaning = f"There is no {file}. Write your standing checks there."
     session.note(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {meaning}")
     if in_full and beat["run"] and beat["status"] != "ok":

@@ -91,16 +91,16 @@ def _split(text: str, path: Path) -> tuple[dict[str, Any], str]:
     closing = _CLOSING.search(text, opening.end())
     if closing is None:
         raise ValidationError(f"{path}: its front matter never ends. Close it with a line of ---.")
-    return _fields(text[opening.end() : closing.start()]), text[closing.end() :].strip()
+    return _fields(text[opening.end() : closing.start()], path), text[closing.end() :].strip()
 
 
-def _fields(front: str) -> dict[str, Any]:
+def _fields(front: str, path: Path) -> dict[str, Any]:
     """As YAML if it is that. Many are not: `description: Use when: ...` is common."""
     from taskwood.formats.located import Refusal
     from taskwood.formats.yaml_reader import parse_yaml
 
     try:
-        fields = parse_yaml(front)
+        fields = parse_yaml(front, str(path))
     except Refusal:
         fields = None
     if not isinstance(fields, dict):

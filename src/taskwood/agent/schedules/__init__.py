@@ -1,0 +1,1 @@
+"""Jobs that recur: when each is due, and starting it once."""

@@ -1,0 +1,124 @@
+"""Starts what is due. A slot names its run, so no crash or rival can make it two."""
+
+import asyncio
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from taskwood.agent.dispatcher import Dispatcher
+from taskwood.agent.heartbeat import Heartbeat
+from taskwood.agent.schedules.cron import Cron
+from taskwood.agent.schedules.turns import take_turn
+from taskwood.agent.views import Run
+from taskwood.engine.services import Services
+from taskwood.engine.submissions import Submission, open_run
+from taskwood.errors import NotFoundError, StoreError, TaskwoodError
+from taskwood.runs.state import RunState
+from taskwood.store.schedules import Schedules, StoredSchedule
+
+logger = logging.getLogger("taskwood")
+
+HEARTBEAT = {"heartbeat": True}  # as a schedule's job
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+async def run_due(dispatcher: Dispatcher, on_run: Callable[[Run], object]) -> None:
+    """Side by side, until each rests. The trouble of one schedule does not reach the others."""
+    services = dispatcher.services
+
+    async def attend(schedule: StoredSchedule) -> None:
+        try:
+            turn = await take_turn(dispatcher, _Slots(services, schedule))
+            if turn.status == "ran" and turn.run:
+                on_run(turn.run)
+        except Exception as error:
+            is_bug = not isinstance(error, TaskwoodError)
+            logger.error("The schedule '%s' is held up: %s", schedule.name, error, exc_info=is_bug)
+
+    await asyncio.gather(*map(attend, await stored_schedules(services)))
+
+
+async def keep_running(dispatcher: Dispatcher, on_run: Callable[[Run], object]) -> None:
+    """Looks now and as each minute begins, without waiting for runs that are still going."""
+
+    async def look() -> None:
+        try:
+            await run_due(dispatcher, on_run)
+        except StoreError as error:
+            logger.error("The schedules were not read this minute: %s", error)
+
+    async with asyncio.TaskGroup() as looks:
+        while True:
+            looks.create_task(look())
+            await asyncio.sleep(60.1 - time.time() % 60)
+
+
+async def stored_schedules(services: Services) -> list[StoredSchedule]:
+    workspace = str(services.settings.workspace)
+    return await services.database.run(Schedules(services.database).all, workspace)
+
+
+async def find_run(services: Services, run_id: str | None) -> RunState | None:
+    with suppress(NotFoundError):  # pruned, or not stored yet
+        return await services.database.run(services.runs.read, run_id) if run_id else None
+    return None
+
+
+class _Slots:
+    """One schedule as a recurring job."""
+
+    def __init__(self, services: Services, schedule: StoredSchedule) -> None:
+        self._services = services
+        self._schedule = schedule
+        self._heartbeat = Heartbeat(services) if schedule.job == HEARTBEAT else None
+        own_lock = f"schedule:{schedule.workspace}:{schedule.name}"
+        self.lock = self._heartbeat.lock if self._heartbeat else own_lock
+
+    async def last_run(self) -> RunState | None:
+        if self._heartbeat:  # `taskwood heartbeat` may have made a later one
+            return await self._heartbeat.last_run()
+        return await find_run(self._services, self._schedule.last_run)
+
+    async def open_run(self) -> str | None:
+        schedule = self._schedule
+        since = datetime.fromisoformat(schedule.last_slot)
+        slot = Cron(schedule.cron, schedule.tz).latest(since, now())
+        if slot is None:
+            return None
+        place = hashlib.sha256(os.fsencode(schedule.workspace)).hexdigest()[:6]
+        run_id = f"{schedule.name}-{slot:%Y%m%dT%H%MZ}-{place}"
+        # The run is named before it is stored, and the slot spent after: a crash loses neither.
+        if not await self._change(last_run=run_id):
+            return None
+        try:
+            is_new = not await find_run(self._services, run_id) and await self._store_run(run_id)
+        except TaskwoodError as error:  # the slot stays due, to be tried until the cause is mended
+            await self._change(last_run=schedule.last_run, error=self._services.redact(str(error)))
+            await self._services.notices.tell_unstarted(run_id, schedule.job.get("request", ""))
+            raise
+        is_idle = self._heartbeat and not is_new
+        last_run = schedule.last_run if is_idle else run_id
+        await self._change(last_slot=slot.isoformat(), last_run=last_run, error=None)
+        return run_id if is_new else None
+
+    async def _store_run(self, run_id: str) -> str | None:
+        name = self._schedule.name
+        if self._heartbeat:
+            return await self._heartbeat.open_run(run_id, name)
+        submission = Submission(**self._schedule.job, run_id=run_id, schedule=name)
+        return await open_run(self._services, submission)
+
+    async def _change(self, **changes: Any) -> bool:
+        """False if a rival has moved the schedule on since it was read, or it was removed."""
+        old, self._schedule = self._schedule, replace(self._schedule, **changes)
+        database = self._services.database
+        return await database.run(Schedules(database).replace, old, self._schedule)

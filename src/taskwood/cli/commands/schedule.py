@@ -1,0 +1,140 @@
+"""`taskwood schedule`."""
+
+import json
+import queue
+import shlex
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from taskwood.cli.commands.run import (
+    Conversation,
+    Inputs,
+    PlanFile,
+    Request,
+    Skill,
+    Yes,
+    asked_from,
+)
+from taskwood.cli.session import Session, command
+from taskwood.text import one_line
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from taskwood.agent.schedules.facade import Schedule
+    from taskwood.agent.views import Run
+
+Name = Annotated[str, Argument(metavar="NAME", help="Such as monday-bills.")]
+
+NONE_YET = 'No schedules yet. Add one: taskwood schedule add NAME --cron "0 9 * * MON" "REQUEST"'
+KEEP_RUNNING = (
+    "Jobs start while `taskwood serve` or `taskwood schedule run` runs in this workspace."
+)
+
+app = Typer(no_args_is_help=True, help="Do jobs at set times.")
+
+
+@app.command()
+@command
+def add(
+    session: Session,
+    name: Name,
+    cron: Annotated[
+        str, Option("--cron", metavar="EXPR", help='When: "0 9 * * MON" is each Monday at nine.')
+    ],
+    request: Request = None,
+    tz: Annotated[
+        str | None, Option("--tz", metavar="ZONE", help="Such as Europe/Berlin. Default: local.")
+    ] = None,
+    plan: PlanFile = None,
+    skill: Skill = None,
+    inputs: Inputs = None,
+    yes: Yes = False,
+    conversation: Conversation = None,
+    heartbeat: Annotated[bool, Option("--heartbeat", help="The job is HEARTBEAT.md.")] = False,
+) -> None:
+    """Store a job, to be run at set times."""
+    asked: dict[str, Any] = {**asked_from(plan, skill, inputs, None, conversation), "yes": yes}
+    added = session.agent.schedules.add(
+        name, request, cron=cron, tz=tz, heartbeat=heartbeat, **asked
+    )
+    session.show(added.to_dict(), lambda: f"Added {name}. Its next run: {_next(added)}")
+    session.note(KEEP_RUNNING)
+    for setting in ("model", "mcp_config"):
+        if value := session.overrides[setting]:
+            flag = shlex.join([f"--{setting.replace('_', '-')}", str(value)])
+            session.note(f"A schedule does not keep {flag}. Give it to that command.", "yellow")
+
+
+@app.command("list")
+@command
+def list_(session: Session) -> None:
+    """List the workspace's schedules."""
+    schedules = session.agent.schedules.all()
+
+    def for_people() -> "RenderableType":
+        from taskwood.cli.terminal.rendering import table
+
+        rows = [[each.name, each.cron, _next(each), _about(each)] for each in schedules]
+        return table(["Schedule", "Cron", "Next", "Job"], rows) if rows else NONE_YET
+
+    session.show({"schedules": [each.to_dict() for each in schedules]}, for_people)
+
+
+@app.command()
+@command
+def remove(session: Session, name: Name) -> None:
+    """Delete a schedule. Its runs stay."""
+    removed = session.agent.schedules.remove(name)
+    session.show(removed.to_dict(), lambda: f"Removed {name}.")
+    if removed.last_status in ("pending", "in_progress", "waiting"):
+        session.note(f"Its last run has not ended. To end it: taskwood cancel {removed.last_run}")
+
+
+@app.command()
+@command
+def run(
+    session: Session,
+    once: Annotated[bool, Option("--once", help="Only what is due now, as from cron.")] = False,
+) -> None:
+    """Start each job when it is due."""
+    schedules = session.agent.schedules
+    if once and session.as_json:
+        session.show({"runs": [each.to_dict() for each in schedules.run_due()]}, str)
+    elif once:
+        for each in schedules.run_due():
+            _tell(session, each)
+    else:
+        rested: queue.SimpleQueue[Run] = queue.SimpleQueue()
+        schedules.start(rested.put)
+        names = ", ".join(each.name for each in schedules.all()) or "none yet"
+        session.note(f"Waiting for what is due. Schedules: {names}  (Ctrl-C stops it)")
+        while True:
+            _tell(session, rested.get())
+
+
+def _tell(session: Session, run: "Run") -> None:
+    from taskwood.cli.terminal.live import report
+
+    if session.as_json:
+        print(json.dumps(run.to_dict(), ensure_ascii=False), flush=True)
+        return
+    session.note(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {run.id}: {run.status}")
+    report(session, run, is_the_result=run.status != "completed")
+
+
+def _next(schedule: "Schedule") -> str:
+    return f"{schedule.next:%a %Y-%m-%d %H:%M %Z}" if schedule.next else "never"
+
+
+def _about(schedule: "Schedule") -> str:
+    job = schedule.job
+    what = job.get("request") or job.get("skill") or job.get("plan") or "HEARTBEAT.md"
+    lines = [
+        one_line(str(what), 200) + " (with --yes)" * bool(job.get("yes")),
+        schedule.last_run and f"Last: {schedule.last_run}, {schedule.last_status}",
+        schedule.error and f"Cannot start: {schedule.error}",
+    ]
+    return "\n".join(filter(None, lines))
