@@ -126,12 +126,16 @@ class Dispatcher:
 
     async def watch(self, run_id: str | None, wait_for_start: bool) -> AsyncGenerator[Json, None]:
         found = await self._named(run_id)
-        async for event in follow(
-            self._runs, found, driver=lambda: self._drives.get(found), wait_for_start=wait_for_start
-        ):
-            if event["type"] == "end" and found in self._failures:
-                raise self._failures.pop(found)
-            yield event
+        with self.services.notices.followed(found):
+            async for event in follow(
+                self._runs,
+                found,
+                driver=lambda: self._drives.get(found),
+                wait_for_start=wait_for_start,
+            ):
+                if event["type"] == "end" and found in self._failures:
+                    raise self._failures.pop(found)
+                yield event
 
     async def stream(self, **asked: Any) -> AsyncGenerator[Json, None]:
         async for event in self.watch((await self.run("all", False, **asked)).id, False):
@@ -139,6 +143,7 @@ class Dispatcher:
 
     async def adopt(self, owner: str) -> list[str]:
         self.owner = owner
+        self.services.notices.audience = "followers"
         left = Selection(owner=owner, statuses=("pending", "in_progress"))
         run_ids = (await self._database.run(self._runs.ids, left))[::-1]
         for run_id in run_ids:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from taskwood.agent.conversation import Config, Conversation
     from taskwood.agent.knowledge import AgentFacts, AgentSkills
+    from taskwood.agent.schedules.facade import AgentSchedules
 
 
 class Asked(TypedDict, total=False):
@@ -222,6 +223,12 @@ class Agent:
         from taskwood.agent.knowledge import AgentSkills
 
         return AgentSkills(self, self._loop, self._dispatcher)
+
+    @property
+    def schedules(self) -> "AgentSchedules":
+        from taskwood.agent.schedules.facade import AgentSchedules
+
+        return AgentSchedules(self, self._loop, self._dispatcher)
 
     def heartbeat(self) -> Json:
         """One beat: do what HEARTBEAT.md asks. Gives its `status`, and its `run` if it has one."""

@@ -54,12 +54,15 @@ class Driver:
         if not run.cancel_requested:
             transitions.start_run(run)
             await run.commit()
+            if run.spec.conversation and self.mode != "plan":
+                await self.services.memory.note_start(run)
             await self._listen_during(asyncio.ensure_future(work()))
         if run.cancel_requested:
             transitions.cancel_run(run)
         if run.spec.conversation and run.progress.status not in ("pending", "in_progress"):
             await self.services.memory.note_run(run)
         await run.commit()
+        await self.services.notices.tell(run)
         if run.progress.status == "completed":
             await Checkpoints(self.services.database).discard(run)
 

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from taskwood.config.loading import load_settings
 from taskwood.config.secrets import Secrets
 from taskwood.config.settings import Settings
+from taskwood.engine.notices import Notices
 from taskwood.store.opening import open_database
 from taskwood.store.runs import Runs
 
@@ -37,6 +38,7 @@ class Services:
         self.settings = settings
         self.database = open_database(settings)
         self.runs = Runs(self.database)
+        self.notices = Notices(settings, self.database)
         self.redact = Secrets(settings.secrets()).redact  # for words that a person typed
         self._tools = [tools] if callable(tools) or hasattr(tools, "invoke") else list(tools)
         self._model, self._by_role = model, by_role

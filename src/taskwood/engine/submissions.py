@@ -20,6 +20,7 @@ from taskwood.plans.reading import read_plan
 from taskwood.plans.writing import plan_to_data
 from taskwood.runs.adoption import adopt_plan, new_run
 from taskwood.runs.entries import RunSpec, Source
+from taskwood.runs.state import RunState
 
 RUN_ID = re.compile(r"\w[\w.:@-]{0,127}")
 KINDS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -55,13 +56,28 @@ async def open_run(services: Services, submission: Submission) -> str:
     fingerprint = _fingerprint(submission, plan)
     if submission.run_id and await _is_repeat(services, submission.run_id, fingerprint):
         return submission.run_id
+    state = await _new_state(services, submission, plan, name)
+    if not await services.database.run(services.runs.add, state):
+        await _is_repeat(services, state.id, fingerprint)  # a rival stored it first
+    return state.id
 
+
+async def prepare_run(services: Services, submission: Submission) -> None:
+    """Refuses what `open_run` would, and stores nothing."""
+    _check_shape(submission)
+    plan, name = await asyncio.to_thread(_given_plan, services, submission)
+    await _new_state(services, submission, plan, name)
+
+
+async def _new_state(
+    services: Services, submission: Submission, plan: Plan | None, name: str
+) -> RunState:
     request = (submission.request or "").strip() or (plan and plan.title) or name
     spec = RunSpec(
         request=services.redact(request),
         workspace=str(services.settings.workspace),
         source=_source(submission),
-        fingerprint=fingerprint,
+        fingerprint=_fingerprint(submission, plan),
         inputs=to_plain(submission.inputs),
         conversation=submission.conversation,
         background=services.redact(submission.background or ""),
@@ -84,9 +100,7 @@ async def open_run(services: Services, submission: Submission) -> str:
         for role in _roles_needed(plan):
             services.models.require(role)
         adopt_plan(state, state.root, plan, by_model=False)
-    if not await services.database.run(services.runs.add, state):
-        await _is_repeat(services, state.id, fingerprint)  # a rival stored it first
-    return state.id
+    return state
 
 
 def _check_shape(submission: Submission) -> None:

@@ -37,6 +37,7 @@ def create_app(agent: Agent, *, allowed_hosts: Iterable[str] = ()) -> FastAPI:
         await asyncio.to_thread(warm_up, agent)
         # By workspace, so that two servers on one store do not take each other's runs.
         await agent.aadopt(f"server:{agent.settings.workspace.as_uri()}")
+        agent.schedules.start()
         yield
 
     app = FastAPI(

@@ -163,6 +163,10 @@ class Runs:
             transaction.execute("DELETE FROM runs WHERE id = ?", (run_id,))
             for table in ("briefs", *rows.TABLES.values()):
                 transaction.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+            notices = f"notice {run_id} "
+            transaction.execute(
+                "DELETE FROM marks WHERE substr(name, 1, ?) = ?", (len(notices), notices)
+            )
         self.database.drop_lock(lock_name(run_id))
 
     def _notice_if_abandoned(self, progress: Progress) -> None:
