@@ -82,6 +82,8 @@ class Session:
             if self.can_ask:
                 self._offer_trust()
             self._agent = Agent(**self.overrides)
+            if not sys.stderr.isatty():
+                self._agent._services.notices.audience = "nobody"
         return self._agent
 
     def agent_for(self, run_id: str | None) -> "Agent":
