@@ -145,6 +145,8 @@ def test_nothing_is_saved_under_a_bad_name_or_from_junk(agent, stand_in, setting
             "utf-16"
         ),
         "---\ndescription:\xa0'Use when: отчёт'\nallowed-tools: [Read\n---\nBODY",
+        "```markdown\n---\ndescription: Use when: отчёт\n---\nBODY\n```\n",
+        "~~~yaml\n---\ndescription: Use when: отчёт\n---\n~~~\nBODY",
         "---\n\x1b[31mdescription: Use when: отчёт\x1b[0m\n---\nBODY",
     ],
 )

@@ -8,7 +8,7 @@ from taskwood.errors import ValidationError
 from taskwood.formats.text_files import decode, read_bytes
 
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\x1a\u200b\ufeff]")
-_FENCE = re.compile(r"(`{3,}|~{3,}) *(?:markdown|md|yaml|yml|text|txt)? *", re.IGNORECASE)
+_FENCE = re.compile(r"(`{3,}|~{3,}) *(markdown|md|yaml|yml|text|txt|) *", re.IGNORECASE)
 
 
 class StrayLink(ValidationError):
@@ -41,5 +41,7 @@ def _unfenced(text: str) -> str:
     opening = _FENCE.fullmatch(first)
     if opening is None:
         return text
-    inside, closing, after = f"\n{rest}".rpartition(f"\n{opening[1]}")
-    return f"{inside}{after.lstrip('`~')}".removeprefix("\n") if closing else rest
+    fence, is_yaml = f"\n{opening[1]}", opening[2].lower() in ("yaml", "yml")
+    # Around the whole file, it may hold other fences. Around front matter, it ends at the first.
+    inside, closing, after = rest.partition(fence) if is_yaml else rest.rpartition(fence)
+    return inside + after.lstrip("`~") if closing else rest

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from taskwood.config.sources import FOUND_FILES
 from taskwood.errors import NotFoundError, ValidationError, did_you_mean
+from taskwood.formats.office.kinds import is_office_file
+from taskwood.formats.office.reading import office_text
 from taskwood.formats.text_files import decode, read_bytes
-from taskwood.memory.skills.files import LARGEST_FILE, SKILL_FILE, Skill
+from taskwood.memory.skills.files import SKILL_FILE, Skill
 
 MOST_LISTED = 200
 
@@ -34,7 +36,10 @@ def read_in_skill(skill: Skill, name: str = SKILL_FILE) -> str:
         raise NotFoundError(
             f"The skill '{skill.name}' has no {name!r}.{hint or ' Leave out `path` for a list.'}"
         )
-    return decode(read_bytes(path, limit=LARGEST_FILE), str(path), guess=True)
+    data = read_bytes(path)
+    if is_office_file(data, name):
+        return office_text(data, name)
+    return decode(data, str(path), guess=True)
 
 
 def _listing(top: Path, folder: Path) -> str:
