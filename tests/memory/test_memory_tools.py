@@ -10,9 +10,8 @@ SIGNATURE = {"domain": "Work", "category": "Mail", "key": "signature", "value": 
 def folder(settings):
     folder = settings.workspace / ".agents/skills/expenses"
     (folder / "references").mkdir(parents=True)
-    (folder / "SKILL.md").write_text(
-        f"---\ndescription: {'Claims. ' * 50}END-OF-DESCRIPTION\n---\n{'Be exact. ' * 2000}LAST-RULE"
-    )
+    head = f"---\ndescription: {'Claims. ' * 50}END-OF-DESCRIPTION\n---\n"
+    (folder / "SKILL.md").write_text(f"{head}{'Be exact. ' * 2000}LAST-RULE")
     (folder / "references/limits.md").write_text("Обед стоит не больше 900 рублей.", "utf-16")
     (folder / ".env").write_text("PRIVATE")
     (settings.workspace / "diary.md").write_text("PRIVATE")

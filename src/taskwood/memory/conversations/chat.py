@@ -61,7 +61,8 @@ class Chat:
 
     async def _keep(self, text: str, reply: Reply) -> None:
         if not reply.text.strip():
-            cure = "Raise max_tokens." if reply.cut_off else "Ask again."
-            raise ApiError(f"The model's reply was empty. {cure}")
+            flaw = reply.flaw if reply.cut_off else "was empty"
+            cure = "Raise max_tokens." if flaw == "was cut off" else "Ask again."
+            raise ApiError(f"The model's reply {flaw}. {cure}")
         turn = [Utterance("user", text), Utterance("assistant", reply.text)]
         await self._memory.conversations.add(self._name, turn)
