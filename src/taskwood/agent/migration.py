@@ -12,7 +12,9 @@ from taskwood.store import copying
 from taskwood.store.conversations import Transcripts
 from taskwood.store.copying import Verdict
 from taskwood.store.database import Database
+from taskwood.store.marks import marks_under, set_mark
 from taskwood.store.runs import Runs, Selection
+from taskwood.store.schedules import Schedules, StoredSchedule
 from taskwood.store.sqlite import SqliteDatabase
 
 KINDS = ("runs", "conversations", "facts", "lessons")
@@ -32,11 +34,12 @@ async def move_store(home: Path, target: Database) -> Json:
             counts[kind, verdict] += 1
             if verdict in REASONS:
                 skipped.append({"kind": kind, "name": name, "reason": REASONS[verdict]})
+    kinds = dict.fromkeys([*KINDS, *(kind for kind, _ in counts)])
     return {
         "from": original.describe(),
         "to": target.describe(),
-        "copied": {kind: counts[kind, "copied"] for kind in KINDS},
-        "present": {kind: counts[kind, "present"] for kind in KINDS},
+        "copied": {kind: counts[kind, "copied"] for kind in kinds},
+        "present": {kind: counts[kind, "present"] for kind in kinds},
         "skipped": skipped,
     }
 
@@ -53,6 +56,18 @@ async def _copy(
         yield "lessons", "", verdict
     for run_id in await source.run(Runs(source).ids, Selection()):
         yield "runs", run_id, await target.run(_copy_run, original, source, target, run_id)
+    for mark in await source.run(marks_under, source, ""):
+        await target.run(set_mark, target, mark)
+    # Last, so that a process on the target finds the runs that a schedule has made.
+    for schedule in await source.run(Schedules(source).all):
+        yield "schedules", schedule.name, await target.run(_copy_schedule, schedule, target)
+
+
+def _copy_schedule(schedule: StoredSchedule, target: Database) -> Verdict:
+    if Schedules(target).add(schedule):
+        return "copied"
+    there = Schedules(target).all(schedule.workspace)
+    return "present" if any(map(schedule.is_same_as, there)) else "clash"
 
 
 def _copy_run(original: SqliteDatabase, source: Database, target: Database, run_id: str) -> Verdict:

@@ -1,7 +1,7 @@
 """Stored schedules, and how far each has got."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from taskwood.store.database import Database
@@ -18,6 +18,13 @@ class StoredSchedule:
     job: dict[str, Any] = field(default_factory=dict)  # what `run` is given, or the heartbeat
     last_run: str | None = None
     error: str | None = None  # why the slot that is due could not be started
+
+    def is_same_as(self, other: "StoredSchedule") -> bool:
+        """However far each has got."""
+        return (
+            replace(self, last_slot=other.last_slot, last_run=other.last_run, error=other.error)
+            == other
+        )
 
 
 class Schedules:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -119,7 +119,7 @@ class AgentSchedules:
         if await self._services.database.run(self._table.add, new):
             return await self._shown(new)
         old = await self._named(name)
-        if replace(old, cron=new.cron, tz=new.tz, job=new.job) != old:
+        if not old.is_same_as(new):
             raise ConflictError(
                 f"There is already another schedule '{name}'. Choose another name, or first: "
                 f"taskwood schedule remove {name}"
