@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from taskwood.errors import StoreError
 from taskwood.store.database import Database, Lock, Transaction
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from langgraph.store.base import BaseStore
 
 BUSY_SECONDS = 30
+OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 DAMAGED = "Restore it from a backup, or move it aside to start afresh."
 CURES = {
     sqlite3.SQLITE_FULL: "Free some disk space, then run the command again.",
@@ -105,7 +106,7 @@ class SqliteDatabase(Database):
         from langgraph.checkpoint.sqlite import SqliteSaver
 
         with self._connected() as connection:
-            saver = SqliteSaver(connection)
+            saver = SqliteSaver(cast(sqlite3.Connection, _Uncommitting(connection)))
             saver.setup()
         return saver
 
@@ -133,6 +134,12 @@ class SqliteDatabase(Database):
             yield self._connection
 
     def _connect(self) -> sqlite3.Connection:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise StoreError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and Taskwood needs "
+                f"{'.'.join(map(str, OLDEST_SQLITE))} or later. Use a newer Python, such as one "
+                "from `uv python install`, or set TASKWOOD_DATABASE_URL to use Postgres."
+            )
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():
             self.path.touch(mode=0o600)
@@ -174,6 +181,19 @@ class SqliteDatabase(Database):
         except (sqlite3.Error, OSError) as error:
             cure = CURES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, DEFAULT_CURE)
             raise StoreError(f"The store at {self.path} cannot be used: {error}. {cure}") from error
+
+
+class _Uncommitting:
+    """LangGraph commits after each operation, and a `saver` block must be one transaction."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._connection, name)
+
+    def commit(self) -> None:
+        """The block's own transaction does that."""
 
 
 class _HeldFile:
