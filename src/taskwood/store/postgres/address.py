@@ -84,7 +84,12 @@ class Address:
         except ConnectionTimeout:
             self._timed_out_at = time.monotonic()
             raise
-        prepare(connection)
+        try:
+            self._refuse_shared_sessions(connection)  # first, or others would get our settings
+            prepare(connection)
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
     def explain(self, error: psycopg.Error) -> StoreError:
@@ -92,6 +97,25 @@ class Address:
         otherwise = UNREACHABLE if is_passing(error) else "The server's log may say more."
         cure = next((cure for words, cure in CURES.items() if words in cause), otherwise)
         return StoreError(f"The database at {self} cannot be used: {cause}. {cure}")
+
+    def _refuse_shared_sessions(self, connection: Connection) -> None:
+        """A lock belongs to a session, so two clients that share one would both get it."""
+        if _session_of(connection) == connection.info.backend_pid:
+            return  # a pooler gives its clients numbers of its own
+        with psycopg.connect(**self.parameters) as other:
+            # Whether it hands out the last session used or the next in turn, one of these differs.
+            turns = [connection, connection, other, other] * 3
+            sessions = {(each is other, _session_of(each)) for each in turns}
+        if not len(sessions) == len({session for _, session in sessions}) == 2:
+            raise StoreError(
+                f"The database at {self} is behind a pooler in transaction mode, where two "
+                "processes could both drive one run. Point the URL at Postgres itself, or at a "
+                "pool in session mode (in PgBouncer, pool_mode = session)."
+            )
+
+
+def _session_of(connection: Connection) -> int:
+    return int(connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
 
 
 def prepare(connection: Connection) -> None:
