@@ -33,6 +33,35 @@ def test_a_servers_labels_are_not_secrets():
     }
 
 
+@pytest.mark.parametrize(
+    ("env", "args", "headers"),
+    [
+        (
+            {"PRIVATE_KEY": "-----BEGIN KEY-----\r\nMIIEvQ12\r\nBADANBgk\r\n-----END KEY-----"},
+            [],
+            {},
+        ),
+        ({"ACCOUNT": '{"type": "robot", "private_key": "BADANBgk\\nMIIEvQ12\\n"}'}, [], {}),
+        ({"CONNECTION": "Server=db;Uid=anna;Pwd=MIIEvQ12;"}, [], {}),
+        ({"DSN": "host=db password='MIIEvQ12' user=anna"}, [], {}),
+        ({"HEADERS": '{"X-Api-Key": "MIIEvQ12", "X-Org": "anna"}'}, [], {}),
+        ({"OPTIONS": "--quiet --db postgresql://anna:MIIEvQ12@db/x"}, [], {}),
+        ({}, ["--header", "Authorization: Token MIIEvQ12"], {}),
+        ({}, ['--config={"token":"MIIEvQ12"}'], {}),
+        ({}, [], {"Authorization": "Bot MIIEvQ12"}),
+        ({}, [], {"Cookie": "user=anna; auth_token=MIIEvQ12"}),
+    ],
+)
+def test_a_secret_is_hidden_when_it_is_one_line_or_part_of_a_value(env, args, headers):
+    secrets = Secrets(find_secrets(env.items(), args, "", headers))
+    assert secrets.redact("anna may not use MIIEvQ12") == f"anna may not use {MARKER}"
+
+
+def test_each_url_of_a_list_is_hidden():
+    secrets = Secrets(["tgram://123:abcdef/7, ntfy://a-private-topic"])
+    assert secrets.redact("ntfy://a-private-topic is away") == f"{MARKER} is away"
+
+
 @pytest.mark.anyio
 async def test_the_marker_is_never_written_in_place_of_a_key(open_box, work):
     box = await open_box(start=False, openai_api_key="sk-abcdefgh1234")

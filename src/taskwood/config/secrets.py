@@ -12,6 +12,8 @@ _PLACEHOLDER = re.compile(
     r"(sk)?(lmstudio|(not|no|nokey)(needed|required|used)|dummy(key)?|placeholder|anything|x+)"
     r"|your(api)?(key|token)(here)?|changeme|password|postgres(ql)?"
 )
+_KEY_LINE = re.compile(r'^(?!-----|"\w+": )')  # not a PEM's frame, nor a field of a JSON file
+_URL = re.compile(r"\w+://")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 
 
@@ -25,7 +27,8 @@ class Secrets:
         for value in values:
             passwords = _URL_PASSWORD.findall(value)
             replacements |= {f":{password}@": f":{MARKER}@" for password in passwords}
-            for secret in filter(is_distinctive, (value, *passwords, *map(unquote, passwords))):
+            parts = value, *_pieces(value), *passwords, *map(unquote, passwords)
+            for secret in filter(is_distinctive, parts):
                 forms = secret, json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace")
                 replacements |= dict.fromkeys(forms, MARKER)
         # The longest first, since one may hold another.
@@ -35,6 +38,14 @@ class Secrets:
         for form, replacement in self._replacements:
             text = text.replace(form, replacement)
         return text
+
+
+def _pieces(value: str) -> list[str]:
+    """The lines of a key, which a log takes one by one, and the URLs of a list."""
+    lines = [line.strip() for line in re.split(r"[\r\n]+|\\n", value)]
+    keys = [line for line in lines if _KEY_LINE.search(line)]
+    urls = re.split(r"[\s,]+(?=\w+://)", value) if _URL.match(value) else []
+    return [*keys, *urls]
 
 
 def is_distinctive(value: str) -> bool:
