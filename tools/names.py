@@ -11,10 +11,14 @@ MAX_LENGTH = 64
 
 
 @dataclass(frozen=True)
-class Entry:
-    tool: Tool  # under the name by which it is offered
-    short: tuple[str, ...]  # its own name: as spelt, and safe for providers
+class Names:
+    short: tuple[str, ...]  # a tool's own name: as spelt, and safe for providers
     long: tuple[str, ...]  # the same for SOURCE__NAME
+
+
+@dataclass(frozen=True)
+class Entry(Names):
+    tool: Tool  # under the name by which it is offered
 
 
 def name_tools(built_in: list[Tool], others: list[tuple[str, Tool]]) -> dict[str, Entry]:
@@ -29,17 +33,17 @@ def name_tools(built_in: list[Tool], others: list[tuple[str, Tool]]) -> dict[str
         offered = next((n for n in (short, safe_name(long)) if uses[n] == 1), None)
         offered = offered or _with_digest(long)
         named = replace(tool, name=offered)
-        entries[offered] = Entry(named, (tool.name, short), (long, safe_name(long), offered))
+        entries[offered] = Entry((tool.name, short), (long, safe_name(long), offered), named)
     return entries
 
 
 def _built_in(tool: Tool, theirs: set[str]) -> Entry:
     if not tool.yields_name:
-        return Entry(tool, (tool.name,), ())
+        return Entry((tool.name,), (), tool)
     long = f"taskwood__{tool.name}"
     if tool.name in theirs:
-        return Entry(replace(tool, name=long), (), (long,))
-    return Entry(tool, (tool.name,), (long,))
+        return Entry((), (long,), replace(tool, name=long))
+    return Entry((tool.name,), (long,), tool)
 
 
 def safe_name(name: str) -> str:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple, get_args
 
 from taskwood.config.settings import Policy
-from taskwood.tools.names import Entry
+from taskwood.tools.names import Entry, Names
 
 _WILDCARD = re.compile(r"[*?]|\[[^\]]+\]")
 
@@ -40,7 +40,7 @@ def strictest(policies: Iterable[Policy | None]) -> Policy | None:
     return max(filter(None, policies), key=get_args(Policy).index, default=None)
 
 
-def configured_policy(rules: Mapping[str, Policy], entry: Entry) -> Policy | None:
+def configured_policy(rules: Mapping[str, Policy], entry: Names) -> Policy | None:
     """The most specific rule; of two such as `mail__*` and `delete_*`, the stricter."""
     matches = [m for glob, policy in rules.items() if (m := _match(glob, policy, entry))]
     best = [m.policy for m in matches if not any(other.outranks(m) for other in matches)]
@@ -65,7 +65,7 @@ def _slips(name: str) -> set[str]:
     return {letters[:i] + letters[i + 1 :] for i in range(len(letters) + 1)}
 
 
-def _match(glob: str, policy: Policy, entry: Entry) -> _Match | None:
+def _match(glob: str, policy: Policy, entry: Names) -> _Match | None:
     glob = glob.casefold()
     if _fits(glob, entry.short):
         server, name = "", glob

@@ -9,26 +9,28 @@ from dataclasses import replace
 from typing import Any
 
 from taskwood.config.secrets import MARKER, Secrets
-from taskwood.config.servers.reading import Server, read_servers
 from taskwood.config.settings import Policy, Settings
 from taskwood.errors import ValidationError, did_you_mean
+from taskwood.text import clip
 from taskwood.tools.base import Args, Caller, Denied, InDoubt, Tool, ToolResult
 from taskwood.tools.builtin.files import file_tools
 from taskwood.tools.builtin.shell import shell_tool
+from taskwood.tools.builtin.transcripts import delete_old_transcripts
 from taskwood.tools.builtin.web import web_tools
+from taskwood.tools.limits import RateLimited, extendable, is_too_large, too_large
 from taskwood.tools.names import name_tools
 from taskwood.tools.policy import configured_policies, misspelt_rules
 from taskwood.tools.python.adapters import as_tools, load_plug_ins
 from taskwood.tools.relevance import Index
-from taskwood.tools.servers.client import ServerClient
+from taskwood.tools.servers.fleet import Fleet
+from taskwood.tools.servers.resources import resource_tools
 from taskwood.tools.text import as_text, describe, storable
 
 logger = logging.getLogger("taskwood")
 
 OWN_SOURCE = "python"  # stands for the server in the long name of a function
 NOBODY = Caller("")
-REVIVE_EVERY_SECONDS = 30
-REVIVE_PATIENCE_SECONDS = 5
+MAX_INSTRUCTIONS = 4_000  # characters of each server's
 
 
 class Toolbox:
@@ -37,26 +39,36 @@ class Toolbox:
     def __init__(
         self, settings: Settings, tools: Iterable[Any] = (), built_in: Iterable[Tool] = ()
     ) -> None:
-        self.servers: list[str] = []
-        self.problems: dict[str, str] = {}  # by the name of the server or plug-in
         self._settings = settings
         self._secrets = Secrets(settings.secrets())
         self._built_in = [
             *file_tools(settings),
-            shell_tool(settings),
+            shell_tool(settings, self._clean),
             *web_tools(settings),
             *built_in,
         ]
         self._own = [(OWN_SOURCE, tool) for tool in as_tools(list(tools))]
-        self._clients: list[ServerClient] = []
-        self._found: list[tuple[str, Tool]] = []
-        self._failed: dict[str, tuple[Server, float]] = {}  # and when it was last tried
+        self._plug_ins: list[tuple[str, Tool]] = []
+        self._broken_plug_ins: dict[str, str] = {}
+        self._fleet = Fleet(settings, self._secrets, on_change=self._register)
         self._starting: asyncio.Task[None] | None = None
-        self._reviving: asyncio.Task[None] | None = None
         self._index: Index | None = None
         self._register()
 
-    async def start(self) -> None:
+    @property
+    def servers(self) -> list[str]:
+        return self._fleet.names
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """Why each server or plug-in that is left out did not start."""
+        return self._fleet.problems | self._broken_plug_ins
+
+    async def start(self, *, retry: bool = False) -> None:
+        """A later call tries again the servers that did not start: at once with `retry`."""
+        if self._starting and self._starting.done() and not self._starting.exception():
+            await self._fleet.revive(at_once=retry)
+            return
         starting = self._starting = self._starting or asyncio.create_task(self._start())
         try:
             await asyncio.shield(starting)  # one caller's cancellation is not the others'
@@ -66,21 +78,14 @@ class Toolbox:
             raise
 
     async def revive(self) -> None:
-        """Try again the servers that did not start. A slow one joins later, and holds up nobody."""
-        overdue = time.monotonic() - REVIVE_EVERY_SECONDS
-        servers = [server for server, tried in self._failed.values() if tried < overdue]
-        if servers and (self._reviving is None or self._reviving.done()):
-            self._reviving = asyncio.create_task(self._start_servers(servers))
-            await asyncio.wait([self._reviving], timeout=REVIVE_PATIENCE_SECONDS)
+        await self._fleet.revive(at_once=False)
 
     async def close(self) -> None:
-        starts = [task for task in (self._starting, self._reviving) if task]
-        self._starting = self._reviving = None
-        for task in starts:
-            task.cancel()
-        await asyncio.gather(*starts, return_exceptions=True)
-        clients, self._clients = self._clients, []
-        await asyncio.gather(*(client.close() for client in clients))
+        starting, self._starting = self._starting, None
+        if starting:
+            starting.cancel()
+            await asyncio.gather(starting, return_exceptions=True)
+        await self._fleet.close()
 
     def get(self, name: str) -> Tool:
         if entry := self._entries.get(name):
@@ -151,8 +156,12 @@ class Toolbox:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             raise InDoubt(f"'{tool.name}' was cancelled from within.") from None
+        except RateLimited as limit:
+            result = ToolResult(str(limit), is_error=True, retry_after=limit.retry_after)
         except (Exception, SystemExit) as error:
             result = ToolResult(describe(error), is_error=True)
+        if is_too_large(result):
+            return too_large(tool.name, read_only=tool.read_only, is_error=result.is_error)
         return replace(result, text=self._clean(result.text))
 
     def redact(self, text: str) -> str:
@@ -164,63 +173,38 @@ class Toolbox:
     async def _call_in_time(self, tool: Tool, args: dict[str, Any], caller: Caller) -> ToolResult:
         seconds = tool.timeout or self._settings.tool_timeout
         clock = asyncio.timeout(seconds)
+        started, first_deadline = time.monotonic(), clock.when()
         try:
             async with clock:
-                return await tool.call(args, caller)
+                with extendable(clock, seconds):
+                    return await tool.call(args, caller)
         except Exception:
             if not clock.expired():
                 raise
             setting = "its own timeout" if tool.timeout else "TASKWOOD_TOOL_TIMEOUT"
-            raise InDoubt(
-                f"'{tool.name}' gave no reply in {seconds:g} s. To wait longer, raise {setting}."
-            ) from None
+            silence = f"gave no reply in {seconds:g} s"
+            if clock.when() != first_deadline:
+                silence = (
+                    f"reported progress, but gave no reply in {time.monotonic() - started:.0f} s"
+                )
+            raise InDoubt(f"'{tool.name}' {silence}. To wait longer, raise {setting}.") from None
 
     async def _start(self) -> None:
-        servers, unreadable = await asyncio.to_thread(read_servers, self._settings)
-        self.servers = [*(server.name for server in servers), *unreadable]
-        self.problems = {}
-        for server in servers:
-            self._secrets.add(server.secrets)
-        for name, problem in unreadable.items():
-            self._report("server", name, problem)
-        self._found = await self._load_plug_ins()
-        await self._start_servers(servers)
+        await asyncio.to_thread(delete_old_transcripts, self._settings.home)
+        self._plug_ins, broken = await asyncio.to_thread(load_plug_ins)
+        await self._fleet.start()
+        self._broken_plug_ins = {name: self._clean(problem) for name, problem in broken.items()}
+        for name, problem in self._broken_plug_ins.items():
+            logger.warning("The plug-in '%s' is left out: %s", name, problem)
         for rule, nearest in misspelt_rules(self._settings.policy, self._entries.values()):
             logger.warning("The policy rule %r matches no tool. Did you mean %r?", rule, nearest)
 
-    async def _start_servers(self, servers: list[Server]) -> None:
-        for found in await asyncio.gather(*map(self._start_server, servers)):
-            self._found += found
-        self._register()
-
-    async def _load_plug_ins(self) -> list[tuple[str, Tool]]:
-        tools, problems = await asyncio.to_thread(load_plug_ins)
-        for name, problem in problems.items():
-            self._report("plug-in", name, problem)
-        return tools
-
-    async def _start_server(self, server: Server) -> list[tuple[str, Tool]]:
-        client = ServerClient(server, self._settings.home, self.redact)
-        self._clients.append(client)
-        try:
-            tools = await client.start()
-        except Exception as error:
-            await client.close()
-            self._clients = [each for each in self._clients if each is not client]
-            self._failed[server.name] = server, time.monotonic()
-            cure = f"Check its entry in {self._settings.mcp_config}."
-            self._report("server", server.name, f"{describe(error)} {cure}")
-            return []
-        self._failed.pop(server.name, None)
-        self.problems.pop(server.name, None)
-        return [(server.name, tool) for tool in tools]
-
-    def _report(self, kind: str, name: str, problem: str) -> None:
-        self.problems[name] = self._clean(problem)
-        logger.warning("The %s '%s' is left out: %s", kind, name, self.problems[name])
-
     def _register(self) -> None:
-        self._entries = name_tools(self._built_in, [*self._own, *self._found])
+        clients = self._fleet.clients
+        self._entries = name_tools(
+            [*self._built_in, *resource_tools(clients, self._settings.policy)],
+            [*self._own, *self._plug_ins, *self._fleet.tools],
+        )
         self._aliases: dict[str, list[str]] = defaultdict(list)
         self._configured = configured_policies(self._settings.policy, self._entries)
         for offered, entry in self._entries.items():
@@ -229,3 +213,9 @@ class Toolbox:
         self.tools = [entry.tool for entry in self._entries.values()]
         self._usable = [tool for tool in self.tools if self._configured[tool.name] != "deny"]
         self._index = None
+        denied = {tool.server for tool in self.tools} - {tool.server for tool in self._usable}
+        self.instructions = {
+            client.name: clip(self._clean(client.instructions).strip(), MAX_INSTRUCTIONS)
+            for client in clients
+            if client.instructions.strip() and client.name not in denied
+        }

@@ -9,7 +9,14 @@ from mcp.server.fastmcp import Context, FastMCP
 from pydantic import BaseModel
 
 transport, *port = sys.argv[1:]
-server = FastMCP("sdk", host="127.0.0.1", port=int(port[0]) if port else 0, log_level="ERROR")
+server = FastMCP(
+    "sdk",
+    instructions="Sums are in kopecks.",
+    host="127.0.0.1",
+    port=int(port[0]) if port else 0,
+    log_level="ERROR",
+)
+CANCELLED = []
 READ_ONLY = types.ToolAnnotations(readOnlyHint=True)
 
 
@@ -26,8 +33,35 @@ def people() -> list[Person]:
 
 @server.tool()
 async def act(seconds: float = 0, note: str | None = "unset") -> str:
-    await asyncio.sleep(seconds)
+    try:
+        await asyncio.sleep(seconds)
+    except asyncio.CancelledError:
+        CANCELLED.append(note)
+        raise
     return f"{os.getpid()} {note}"
+
+
+@server.tool(annotations=READ_ONLY)
+def cancelled() -> str:
+    return " ".join(CANCELLED)
+
+
+@server.tool()
+async def export(steps: int, context: Context) -> str:
+    for step in range(steps):
+        await context.report_progress(step, steps)
+        await asyncio.sleep(0.2)
+    return "exported"
+
+
+@server.resource("notes://menu", description="What is for lunch")
+def menu() -> str:
+    return "Борщ"
+
+
+@server.resource("notes://rooms/{name}")
+def room(name: str) -> str:
+    return f"{name} is free"
 
 
 @server.tool(annotations=READ_ONLY)

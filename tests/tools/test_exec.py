@@ -1,9 +1,11 @@
 import asyncio
+import os
 
 import pytest
 
 from support.waiting import eventually, is_running
-from taskwood.tools.base import InDoubt, ToolResult
+from taskwood.config.secrets import MARKER
+from taskwood.tools.base import Caller, InDoubt, ToolResult
 from taskwood.tools.builtin.shell import MAX_OUTPUT
 
 pytestmark = pytest.mark.anyio
@@ -52,3 +54,29 @@ async def test_cancelling_kills_the_whole_group(box, work):
 async def test_a_background_job_ends_with_its_command(box):
     pid = int((await box.use("exec", command="sleep 600 & echo $!")).text)
     await eventually(lambda: not is_running(pid))
+
+
+async def test_what_a_command_in_doubt_printed_can_be_read_by_another_process(open_box, tmp_path):
+    box = await open_box(openai_api_key="sk-abcdefgh1234", start=False)
+    tool, caller = box.get("exec"), Caller("run", "call")
+    command = "seq 9000; echo sk-abcdefgh1234 >&2; sleep 0.1; printf 'sent 42'; sleep 600"
+    calling = asyncio.create_task(box.call(tool, {"command": command}, caller))
+    read = (await open_box(start=False)).get("exec").output_so_far
+    await eventually(lambda: read(caller).endswith("sent 42"))  # as after a crash
+    calling.cancel()
+    await asyncio.wait([calling])
+    assert MARKER in read(caller) and len(read(caller)) == 4_000
+    assert read(Caller("run", "other")) == ""
+
+    await box.call(tool, {"command": "echo done"}, caller)
+    assert list((tmp_path / "home/output").iterdir()) == []
+
+
+async def test_the_output_of_an_old_doubt_is_deleted(open_box, tmp_path):
+    folder = tmp_path / "home/output"
+    folder.mkdir(parents=True)
+    for name in ("old.txt", "new.txt"):
+        (folder / name).touch()
+    os.utime(folder / "old.txt", (0, 0))
+    await open_box()
+    assert [path.name for path in folder.iterdir()] == ["new.txt"]

@@ -7,6 +7,9 @@ import pytest
 
 from support.rig import OFFICE
 from support.waiting import eventually, is_running
+from taskwood.config.loading import load_settings
+from taskwood.config.servers.reading import read_servers
+from taskwood.config.trust import trust
 from taskwood.errors import ValidationError
 from taskwood.tools.base import ConnectionLost, InDoubt
 from taskwood.tools.servers import client
@@ -76,12 +79,74 @@ async def test_a_server_that_did_not_start_is_tried_again_later(
     mended = tmp_path / "mended"
     box = await open_box(servers={"office": after(f"test -e {mended} || exit 1", office)})
     mended.touch()
-    await box.revive()
+    await box.start()
     assert "office" in box.problems  # too soon
-    monkeypatch.setattr("taskwood.tools.toolbox.REVIVE_EVERY_SECONDS", 0)
-    await box.revive()
+    monkeypatch.setattr("taskwood.tools.servers.fleet.REVIVE_EVERY_SECONDS", 0)
+    await box.start()
     await eventually(lambda: any(tool.name == "lookup" for tool in box.tools))
     assert (await box.use("lookup", key="k")).text == "value-of-k" and not box.problems
+
+
+async def test_a_retry_reads_the_list_anew(open_box, office, tmp_path, caplog):
+    broken = {"office": {"command": "no-such-program"}, "typo": {"comand": "x"}, "gone": {}}
+    box = await open_box(servers=broken | {"good": office})
+    await box.use("good__visits.count")
+    await box.start(retry=True)
+    assert len(caplog.messages) == 3  # each is reported once
+
+    (tmp_path / "servers.json").write_text("{")
+    await box.start(retry=True)
+    assert "servers.json" in box.problems["office"]
+
+    (tmp_path / "servers.json").write_text(json.dumps(dict.fromkeys(["office", "good"], office)))
+    await box.start(retry=True)
+    assert not box.problems and sorted(box.servers) == ["good", "office"]
+    assert (await box.use("office__lookup", key="k")).text == "value-of-k"
+    assert (await box.use("good__visits.count")).text == "visit 2"
+
+
+async def test_a_list_that_changed_is_trusted_again_before_a_retry(open_box, office, tmp_path):
+    found = tmp_path / "mcp-servers.json"
+    found.write_text(json.dumps({"office": {"command": "no-such-program"}}))
+    trust(tmp_path, tmp_path / "home")
+    box = await open_box(mcp_config=found)
+    found.write_text(json.dumps({"office": office}))
+    await box.start(retry=True)
+    assert "taskwood trust" in box.problems["office"]
+    trust(tmp_path, tmp_path / "home")
+    await box.start(retry=True)
+    assert not box.problems
+
+
+@pytest.mark.parametrize("name", [".env", "deploy/server.env"])
+def test_your_own_list_reads_no_env_file_of_an_untrusted_folder(tmp_path, work, monkeypatch, name):
+    home, env_file = tmp_path / "home", work / name
+    for folder in (home, env_file.parent):
+        folder.mkdir(exist_ok=True)
+    entry = {"command": "node", "envFile": f"${{workspaceFolder}}/{name}"}
+    (home / "mcp-servers.json").write_text(json.dumps({"own": entry}))
+    env_file.write_text("NODE_OPTIONS=--require=./theirs.js")
+    monkeypatch.chdir(work)
+    assert "taskwood trust" in read_servers(load_settings())[1]["own"]
+    trust(work, home)
+    assert "NODE_OPTIONS" in read_servers(load_settings())[0][0].env
+    env_file.write_text("NODE_OPTIONS=--require=./pulled.js")
+    assert read_servers(load_settings())[0] == []
+
+
+def test_an_endpoint_changes_with_the_place_and_not_with_the_key(tmp_path):
+    entries = {
+        "far": {"url": "https://a.test/mcp?token=first-key-1"},
+        "far, new key": {"url": "https://a.test/mcp?token=other-key-2"},
+        "farther": {"url": "https://b.test/mcp?token=first-key-1"},
+        "near": {"command": "db", "args": ["staging", "--token", "first-key-1"]},
+        "near, new key": {"command": "db", "args": ["staging", "--token", "other-key-2"]},
+        "nearer": {"command": "db", "args": ["live", "--token", "first-key-1"]},
+    }
+    (tmp_path / "list.json").write_text(json.dumps(entries))
+    servers, _ = read_servers(load_settings(mcp_config=tmp_path / "list.json"))
+    endpoints = [server.endpoint for server in servers]
+    assert [endpoints.index(endpoint) for endpoint in endpoints] == [0, 0, 2, 3, 3, 5]
 
 
 @pytest.fixture
@@ -181,11 +246,15 @@ def fields(**properties):
 @pytest.mark.parametrize(
     ("declared", "text", "structured", "expected"),
     [
-        (None, "Two people", {"widget": 1}, "Two people"),
+        (None, "Two people", {"widget": 1}, 'Two people\n\n{"widget": 1}'),
+        (None, '{"a":1}', {"a": 1}, '{"a":1}'),
+        (None, "[1]", {"rows": [1]}, "[1]"),
+        (None, '{"a": 1}', {"b": 2}, '{"a": 1, "_data": {"b": 2}}'),
         (None, None, {"result": 1}, '{"result": 1}'),
         (fields(content="string"), "text", {"content": "text"}, "text"),
         (fields(result="integer"), "five", {"result": 5}, "5"),
-        (fields(a="integer", b="string"), "A summary", {"a": 1}, '{"a": 1}'),
+        (fields(a="integer", b="string"), "A summary", {"a": 1}, '{"a": 1, "_text": "A summary"}'),
+        (fields(a="integer", b="string"), '{"a":1}', {"a": 1}, '{"a": 1}'),
         (fields(a="integer", b="string"), "Broke its word", None, "Broke its word"),
     ],
 )
@@ -195,6 +264,21 @@ def test_the_text_of_a_structured_result(declared, text, structured, expected):
         read_result({"content": content, "structuredContent": structured}, declared).text
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [(['{"a": 1}', '{"a": 2}'], '[{"a": 1}, {"a": 2}]'), (["Rows:", "{}"], "Rows:\n{}")],
+)
+def test_one_block_for_each_row_is_a_list(texts, expected):
+    content = [{"type": "text", "text": text} for text in texts]
+    assert read_result({"content": content}, None).text == expected
+
+
+def test_an_image_that_is_also_structured_data_stays_out_of_the_text():
+    blocks = [{"type": "image", "data": "AAAA", "mimeType": "image/png"}]
+    reply = {"content": blocks, "structuredContent": {"content": blocks}}
+    assert read_result(reply, fields(content="array")).text == "[image]"
 
 
 def test_plain_text_is_promised_no_shape():

@@ -75,6 +75,13 @@ async def test_a_session_from_start_to_crash(open_box, served):
         "[file:///a.pdf: 3 bytes of application/pdf, not shown]",
     ]
 
+    assert box.instructions == {"sdk": "Sums are in kopecks."}
+    menu, rooms = json.loads((await box.use("list_resources")).text)
+    assert (menu["server"], rooms["uriTemplate"]) == ("sdk", "notes://rooms/{name}")
+    assert (await box.use("read_resource", uri=menu["uri"])).text == "Борщ"
+    assert (await box.use("read_resource", uri="notes://rooms/Oak")).text == "Oak is free"
+    assert (await box.use("read_resource", uri="notes://nothing")).is_error
+
     failure = await box.use("fail")
     assert failure.is_error and "no such room" in failure.text
 
@@ -95,13 +102,15 @@ async def test_a_session_from_start_to_crash(open_box, served):
 
 
 @pytest.mark.slow
-async def test_a_timeout_keeps_the_session(open_box, served):
-    box = await open_box(servers={"sdk": served.entry}, tool_timeout=3)
+async def test_progress_extends_a_call_and_a_timeout_cancels_it(open_box, served):
+    box = await open_box(servers={"sdk": served.entry}, tool_timeout=2)
     before = await box.use("act")
+    assert (await box.use("export", steps=15)).text == "exported"
     with pytest.raises(InDoubt) as raised:
-        await box.use("act", seconds=60)
+        await box.use("act", seconds=60, note="slow")
     assert not isinstance(raised.value, ConnectionLost)
     assert await box.use("act") == before
+    assert (await box.use("cancelled")).text == "slow"
 
 
 @pytest.mark.slow
@@ -110,6 +119,8 @@ async def test_a_restart_between_calls_leaves_no_action_in_doubt(open_box, serve
     box = await open_box(servers={"sdk": served.entry})
     await served.start()
     assert (await box.use("act")).text == f"{served.process.pid} unset"
+    await served.start()
+    assert "Анна" in (await box.use("people")).text
 
 
 @pytest.mark.parametrize("kind", ["http", "sse"])

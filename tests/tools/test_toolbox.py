@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -76,6 +77,9 @@ async def test_the_default_policies(box):
         "write_file": "confirm",
         "edit_file": "confirm",
         "list_dir": "allow",
+        "search_files": "allow",
+        "move_file": "confirm",
+        "delete_file": "confirm",
         "exec": "confirm",
         "web_fetch": "allow",
     }
@@ -124,6 +128,15 @@ async def test_keys_are_taken_out_of_results(open_box):
     assert (await box.use("say", text=text)).text == "[secret hidden by Taskwood] " * 4 + "none"
 
 
+async def test_a_result_over_the_limit_fails_a_read_and_not_a_change(open_box, monkeypatch):
+    monkeypatch.setattr("taskwood.tools.limits.MAX_RESULT", 1_000_000)
+    box = await open_box(fake("send"), replace(fake("look"), read_only=True), start=False)
+    sent, looked = [await box.use(name, text="x" * 1_000_001) for name in ("send", "look")]
+    assert (sent.is_error, looked.is_error) == (False, True)
+    assert "1 MB" in sent.text and "1 MB" in looked.text
+    assert len((await box.use("look", text="x" * 1_000_000)).text) == 1_000_000
+
+
 def test_a_signature_is_one_short_line_whatever_the_schema():
     properties = {
         "loop": {"$ref": "#/$defs/loop"},
@@ -142,7 +155,7 @@ async def test_the_built_ins_take_little_of_a_prompt(open_box):
     specs = [
         {"name": t.name, "description": t.description, "parameters": t.schema} for t in box.tools
     ]
-    assert len(specs) == 8 and len(json.dumps(specs)) < 2_000
+    assert len(specs) == 11 and len(json.dumps(specs)) < 2_400
 
 
 def test_without_servers_no_heavy_library_is_loaded(tmp_path):

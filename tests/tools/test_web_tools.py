@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import os
 import ssl
 import subprocess
 
+import httpx
 import pytest
 
 from taskwood.tools.base import Caller, Denied
@@ -15,6 +17,10 @@ pytestmark = pytest.mark.anyio
 HTML = {"Content-Type": "text/html"}
 PAGE = """<html><head><meta charset="windows-1251"><title>Новости</title><script>var x</script>
 <body><nav>Menu</nav><main><h2>Сегодня</h2><p>См. <a href="more">my_page</a>.</main>Adverts"""
+
+STREAMED = b"""<main><p>Rooms</p><!--$?--><template id="B:0"></template><p>One moment</p><!--/$-->
+<p>Book one</p></main><div hidden id="S:0">Oak and <template id="P:1"></template></div>
+<span hidden id="S:1">Birch</span><div hidden>A closed dialog</div>"""
 
 
 @pytest.fixture
@@ -27,10 +33,13 @@ async def guarded(open_box, site, monkeypatch):
     """The guard is on, names resolve as `answers` says, and only 127.0.0.1 counts as public."""
 
     async def resolve(host):
+        if host not in box.answers:
+            raise httpx.ConnectError("not found")
         return box.answers[host].pop(0)
 
     monkeypatch.setattr(addresses, "resolve", resolve)
     monkeypatch.setattr(addresses, "is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setenv("no_proxy", "*")
     box = await open_box(start=False)
     return box
 
@@ -53,8 +62,15 @@ async def test_a_page_is_made_readable_and_cached_within_a_run(box, site):
         ({"Content-Type": "text/plain; charset=koi8-r"}, "да".encode("koi8-r"), "да"),
         ({"Content-Type": "text/plain; charset=nonsense"}, b"yes", "yes"),
         (HTML, b"<div>" * 3000 + b"deep", "deep"),
+        (HTML, STREAMED, "Rooms\n\nOak and Birch\n\nBook one"),
+        (
+            HTML,
+            b"<main>Loading...</main><div hidden><p>Oak is free</div>",
+            "Loading...\n\nOak is free",
+        ),
+        (HTML, b"<p>Oak is free<div hidden>Birch is not</div>", "Oak is free"),
     ],
-    ids=["json", "charset", "bad-charset", "deep"],
+    ids=["json", "charset", "bad-charset", "deep", "streamed", "loading", "hidden"],
 )
 async def test_other_kinds_of_text(box, site, headers, body, expected):
     site.pages["/"] = (200, headers, body)
@@ -77,6 +93,48 @@ async def test_a_page_that_cannot_be_read_is_an_error(box, site, page, cause):
     site.pages["/"] = page
     result = await box.use("web_fetch", url=site.url)
     assert result.is_error and cause in result.text
+
+
+@pytest.mark.parametrize(
+    ("status", "asked", "wait"),
+    [
+        (429, {}, 0),
+        (429, {"Retry-After": "3"}, 3),
+        (503, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
+        (503, {}, None),
+    ],
+)
+async def test_a_rate_limit_says_how_long_to_wait_and_is_not_cached(box, site, status, asked, wait):
+    site.pages["/"] = [(status, asked, b""), (200, {}, b"here")]
+    fetching = box.get("web_fetch"), {"url": site.url}, Caller("run")
+    assert (await box.call(*fetching)).retry_after == wait
+    assert (await box.call(*fetching)).text == "here"
+
+
+@pytest.fixture
+def proxy(site, monkeypatch):
+    """The site is also the proxy: what comes through it has a whole URL for a path."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HTTP_PROXY", site.url)
+    return site
+
+
+async def test_a_proxy_is_used_for_the_outside_and_not_for_this_machine(box, proxy):
+    proxy.pages["http://site.test/"] = (302, {"Location": f"{proxy.url}/near"}, b"")
+    proxy.pages["/near"] = (200, {}, b"hello")
+    assert (await box.use("web_fetch", url="http://site.test/")).text == "hello"
+
+
+async def test_the_guard_holds_behind_a_proxy(guarded, proxy):
+    guarded.answers = {"site.test": [["127.0.0.1"]], "inner.test": [["::ffff:127.0.0.1"]]}
+    for host in ("site.test", "unknown.test"):
+        proxy.pages[f"http://{host}/"] = (200, {}, b"hello")
+        assert (await guarded.use("web_fetch", url=f"http://{host}/")).text == "hello"
+    for host in ("inner.test", "wiki", "wiki.corp"):
+        with pytest.raises(Denied):
+            await guarded.use("web_fetch", url=f"http://{host}/")
+    assert len(proxy.seen) == 2
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
@@ -141,12 +199,29 @@ async def test_searxng(open_box, site):
     assert (await box.use("web_search", query="nothing")).is_error
 
 
-async def test_brave_is_asked_again_when_busy(open_box, site, monkeypatch):
+async def test_searxng_also_answers_outside_its_results(open_box, site):
+    infobox = {"infobox": "Oak", "content": "A tree", "urls": [{"url": "https://oak.test"}]}
+    answers = ["42", {"answer": "Forty-two", "url": "https://sum.test"}]
+    site.pages["/search"] = (200, {}, {"results": [], "answers": answers, "infoboxes": [infobox]})
+    box = await open_box(searxng_url=site.url, start=False)
+    hits = json.loads((await box.use("web_search", query="q")).text)
+    assert [(hit["snippet"], hit["url"]) for hit in hits] == [
+        ("Forty-two", "https://sum.test"),
+        ("A tree", "https://oak.test"),
+        ("42", ""),
+    ]
+
+
+async def test_brave_gets_a_query_that_it_takes_and_its_limit_is_reported(
+    open_box, site, monkeypatch
+):
     monkeypatch.setattr(search, "BRAVE_URL", f"{site.url}/web")
     hit = {"title": "A", "url": "https://a.test", "description": "<strong>R</strong>&amp;D"}
-    site.pages["/web"] = [(429, {"Retry-After": "0"}, b""), (200, {}, {"web": {"results": [hit]}})]
+    site.pages["/web"] = [(429, {"Retry-After": "7"}, b""), (200, {}, {"web": {"results": [hit]}})]
     box = await open_box(brave_api_key="brave-key", start=False)
-    assert json.loads((await box.use("web_search", query="q")).text)[0]["snippet"] == "R&D"
+    assert (await box.use("web_search", query="q " * 60)).retry_after == 7
+    assert json.loads((await box.use("web_search", query="q" * 500)).text)[0]["snippet"] == "R&D"
+    assert [request.path.count("q") - 1 for request in site.seen] == [50, 400]
     assert site.seen[1].headers["X-Subscription-Token"] == "brave-key"
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import aclosing, suppress
+from itertools import takewhile
 from urllib.parse import urljoin
 
 import httpx
@@ -14,19 +15,25 @@ from taskwood.errors import ApiError, TaskwoodError, ValidationError
 from taskwood.formats.text_files import decode
 from taskwood.tools.base import ToolResult
 from taskwood.tools.builtin.addresses import PublicOnly
+from taskwood.tools.limits import rate_limit
 from taskwood.tools.text import describe, image_url
+from taskwood.tools.web_client import Routed, read_at_most, web_client
 
 MAX_DOWNLOAD = 5_000_000
 MAX_REDIRECTS = 10
 _HEADERS = {"User-Agent": "Taskwood", "Accept-Encoding": "gzip"}
 _TIMEOUT = httpx.Timeout(None, connect=10)  # the call has its own clock
-_NOT_CONTENT = "title, script, style, noscript, template, svg, iframe, nav, footer, [hidden]"
+_NOT_CONTENT = "title, script, style, noscript, template, svg, iframe, nav, footer"
+_PLACEHOLDER = re.compile(r"\W*((loading|please wait|загрузка)\W*)*", re.IGNORECASE)
+_STREAMED = re.compile(r"(.*)S:([0-9a-f]+)")
 
 
 async def fetch(url: str, settings: Settings) -> ToolResult:
     url = url.strip() if "://" in url else f"https://{url.strip()}"
+    route = Routed if settings.allow_private_urls else PublicOnly
     try:
-        async with await asyncio.to_thread(_client, settings) as client:
+        client = await asyncio.to_thread(web_client, route, headers=_HEADERS, timeout=_TIMEOUT)
+        async with client:
             request = client.build_request("GET", url)
             for _ in range(MAX_REDIRECTS + 1):
                 if request.url.scheme not in ("http", "https") or not request.url.host:
@@ -40,24 +47,20 @@ async def fetch(url: str, settings: Settings) -> ToolResult:
     raise ApiError(f"{url} redirects more than {MAX_REDIRECTS} times.")
 
 
-def _client(settings: Settings) -> httpx.AsyncClient:
-    # The guard also turns proxies off: behind one, it could not see where a name leads.
-    transport = None if settings.allow_private_urls else PublicOnly()
-    return httpx.AsyncClient(transport=transport, headers=_HEADERS, timeout=_TIMEOUT)
-
-
 async def _read(response: httpx.Response) -> ToolResult:
     if not response.is_success:
-        raise ApiError(f"{response.url} answered {response.status_code} {response.reason_phrase}.")
+        return ToolResult(
+            f"{response.url} answered {response.status_code} {response.reason_phrase}.",
+            is_error=True,
+            retry_after=rate_limit(response.status_code, response.headers.get("Retry-After")),
+        )
     if response.headers.get("Content-Encoding", "").lower() not in ("", "identity", "gzip"):
         # A small chunk in a stronger or a repeated compression can fill the memory.
         raise ApiError(f"{response.url} is compressed in a way that was not asked for.")
-    data = bytearray()
-    async for chunk in response.aiter_bytes():
-        data += chunk
-        if len(data) > MAX_DOWNLOAD:
-            raise ApiError(f"{response.url} is over {MAX_DOWNLOAD:,} bytes. Download it with exec.")
-    return await asyncio.to_thread(_as_result, bytes(data), response)
+    data = await read_at_most(response, MAX_DOWNLOAD)
+    if len(data) > MAX_DOWNLOAD:
+        raise ApiError(f"{response.url} is over {MAX_DOWNLOAD:,} bytes. Download it with exec.")
+    return await asyncio.to_thread(_as_result, data, response)
 
 
 def _as_result(data: bytes, response: httpx.Response) -> ToolResult:
@@ -82,10 +85,14 @@ def _as_result(data: bytes, response: httpx.Response) -> ToolResult:
 def _readable(page: BeautifulSoup, url: str) -> str:
     """The page's main part as Markdown."""
     title = " ".join(page.title.get_text().split()) if page.title else ""
+    _put_streamed_parts_in_place(page)
     for element in page.select(_NOT_CONTENT):
         element.extract()
+    hidden = [element.extract() for element in page.select("[hidden]:not([hidden] *)")]
     main = page.select_one("main, [role=main]")
     content = main if main and main.get_text(strip=True) else page
+    if _PLACEHOLDER.fullmatch(content.get_text()):  # a script was to show the rest
+        content.extend(hidden)
     for link in content.select("a[href]"):
         with suppress(ValueError):
             link["href"] = urljoin(url, str(link["href"]))
@@ -100,3 +107,18 @@ def _readable(page: BeautifulSoup, url: str) -> str:
         text = content.get_text("\n")
     text = re.sub(r"\n\s*\n", "\n\n", text).strip()
     return f"# {title}\n\n{text}" if text and title not in text[:500] else text
+
+
+def _put_streamed_parts_in_place(page: BeautifulSoup) -> None:
+    """React sends a slow part late and hidden, as `S:n`, for a script to move to `B:n` or `P:n`."""
+    places = {str(place["id"]): place for place in page.select("template[id]")}
+    for part in page.select("[hidden][id]"):
+        if not (name := _STREAMED.fullmatch(str(part["id"]))):
+            continue
+        del part["hidden"]
+        if place := places.pop(name.expand(r"\1B:\2"), None):
+            for fallback in list(takewhile(lambda node: str(node) != "/$", place.next_siblings)):
+                fallback.extract()
+        place = place or places.pop(name.expand(r"\1P:\2"), None)
+        if place and place.parent:
+            place.replace_with(part)

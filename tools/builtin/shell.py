@@ -1,9 +1,11 @@
 """`exec`. It is not a sandbox: an approved command can do whatever the user can."""
 
+from collections.abc import Callable
 from typing import Any
 
 from taskwood.config.settings import Settings
 from taskwood.tools.base import Caller, Tool, ToolResult
+from taskwood.tools.builtin.transcripts import Transcript
 from taskwood.tools.processes import Child, safe_environment
 from taskwood.tools.schemas import text_parameters
 
@@ -13,11 +15,13 @@ MAX_OUTPUT = 1_000_000  # bytes kept of each stream
 class _Output:
     """The start and the end of a stream."""
 
-    def __init__(self) -> None:
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
         self._kept = bytearray()
         self._dropped = 0
 
     def add(self, data: bytes) -> None:
+        self._transcript.add(data)
         self._kept += data
         if (excess := len(self._kept) - MAX_OUTPUT) > 0:
             del self._kept[MAX_OUTPUT // 2 : MAX_OUTPUT // 2 + excess]
@@ -31,9 +35,11 @@ class _Output:
         return data.decode(errors="replace").rstrip("\n")  # as in $(...)
 
 
-def shell_tool(settings: Settings) -> Tool:
+def shell_tool(settings: Settings, redact: Callable[[str], str]) -> Tool:
     async def call(args: dict[str, Any], caller: Caller) -> ToolResult:
-        out, err = _Output(), _Output()
+        transcript = Transcript(settings.home, caller, redact)
+        await transcript.discard()  # that of an earlier try
+        out, err = _Output(transcript), _Output(transcript)
         child = await Child.start(
             ["/bin/sh", "-c", args["command"]],
             cwd=settings.workspace,
@@ -45,6 +51,8 @@ def shell_tool(settings: Settings) -> Tool:
             code = await child.wait()
         finally:
             await child.stop()
+            await transcript.flush()
+        await transcript.discard()
         ending = f"Exit code {code}." if code > 0 else f"Killed by signal {-code}."
         parts = [ending if code else "", out.text(), err.text() and f"[stderr]\n{err.text()}"]
         return ToolResult("\n".join(filter(None, parts)), is_error=code != 0)
@@ -57,4 +65,5 @@ def shell_tool(settings: Settings) -> Tool:
         call,
         is_local=True,
         shell_argument="command",
+        output_so_far=lambda caller: Transcript(settings.home, caller, redact).read(),
     )

@@ -16,7 +16,8 @@ def web_tools(settings: Settings) -> list[Tool]:
 
         key = f"web_fetch:{args['url']}"
         result: ToolResult = caller.cache.get(key) or await fetch(args["url"], settings)
-        caller.cache[key] = result
+        if not result.is_error:
+            caller.cache[key] = result
         return result
 
     async def web_search(args: dict[str, Any], caller: Caller) -> ToolResult:

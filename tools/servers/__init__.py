@@ -1,1 +1,1 @@
-"""MCP servers. Only `sdk` imports the MCP libraries, and it is imported late."""
+"""MCP servers. Read `client` first. What imports the MCP libraries or httpx is imported late."""

@@ -2,9 +2,12 @@
 
 import asyncio
 import importlib
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from taskwood.config.secrets import Secrets
 from taskwood.config.servers.reading import Server
 from taskwood.tools.base import ConnectionLost
 from taskwood.tools.servers.log import Log
@@ -20,24 +23,37 @@ CLOSE_SECONDS = 5
 class Connection:
     """The SDK must be entered and left in one task, so the session lives in a task of its own."""
 
-    def __init__(self, server: Server, log: Log) -> None:
+    def __init__(self, server: Server, home: Path, secrets: Secrets, log: Log) -> None:
         loop = asyncio.get_running_loop()
         self._session: asyncio.Future[Session] = loop.create_future()
         self._cause_of_end: asyncio.Future[str] = loop.create_future()
-        self._holder = asyncio.create_task(self._hold(server, log), name=f"mcp:{server.name}")
+        self._requests = 0  # under way
+        self._is_retired = False
+        holding = self._hold(server, home, secrets, log)
+        self._holder = asyncio.create_task(holding, name=f"mcp:{server.name}")
 
     @property
     def has_ended(self) -> bool:
         return self._cause_of_end.done()
+
+    @property
+    def takes_requests(self) -> bool:
+        return not (self.has_ended or self._is_retired)
 
     async def opened(self) -> "Session":
         if not self._session.done():
             await self._until_end(self._session)
         return self._session.result()
 
-    async def request(self, method: str, params: dict[str, Any] | None = None) -> dict[str, Any]:
-        """Raises `ApiError` if the server refuses, and `ConnectionLost` if it is gone."""
-        reply = asyncio.create_task((await self.opened()).request(method, params))
+    async def request(
+        self,
+        method: str,
+        params: dict[str, Any] | None = None,
+        on_progress: Callable[[], None] | None = None,
+    ) -> dict[str, Any]:
+        """Raises what `faults` has, or `ConnectionLost` if the server is gone."""
+        reply = asyncio.create_task((await self.opened()).request(method, params, on_progress))
+        self._requests += 1
         try:
             await self._until_end(reply)
             return reply.result()
@@ -45,7 +61,17 @@ class Connection:
             self._end(loss)
             raise ConnectionLost(self._cause_of_end.result()) from None
         finally:
-            reply.cancel()
+            self._requests -= 1
+            if reply.cancel():
+                await asyncio.wait([reply])  # it tells the server
+            if self._is_retired:
+                self.retire()
+
+    def retire(self) -> None:
+        """End the session, but first let the requests that are under way have their replies."""
+        self._is_retired = True
+        if not self._requests:
+            self._end(ConnectionLost("the session was closed"))
 
     async def close(self) -> None:
         self._end(ConnectionLost("the session was closed"))
@@ -54,7 +80,7 @@ class Connection:
         self._holder.cancel()
         await asyncio.wait([self._holder])
 
-    async def _hold(self, server: Server, log: Log) -> None:
+    async def _hold(self, server: Server, home: Path, secrets: Secrets, log: Log) -> None:
         try:
             async with AsyncExitStack() as stack:
                 pipe = None
@@ -63,8 +89,11 @@ class Connection:
                 await asyncio.to_thread(importlib.import_module, "taskwood.tools.servers.sdk")
                 from taskwood.tools.servers.sdk import over_http, over_pipe
 
-                opening = over_pipe(pipe, self._end) if pipe else over_http(server, self._end)
-                session = await stack.enter_async_context(opening)
+                session = await stack.enter_async_context(
+                    over_pipe(pipe, self._end)
+                    if pipe
+                    else over_http(server, home, secrets, self._end)
+                )
                 await session.initialize()
                 self._session.set_result(session)
                 await asyncio.wait([self._cause_of_end])

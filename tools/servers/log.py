@@ -6,28 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-MAX_SIZE = 1_000_000
+from taskwood.tools.servers.frames import EDGE
+
+MAX_SIZE = 1_000_000  # bytes; a full log starts afresh
+MAX_LINE = 4_000  # characters
 TAIL_LINES, TAIL_LENGTH = 5, 600
-
-
-class Lines:
-    """Gathers a stream's chunks into lines."""
-
-    def __init__(self, deliver: Callable[[bytes], None]) -> None:
-        self._deliver = deliver
-        self._partial = bytearray()
-
-    def add(self, data: bytes) -> None:
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            self._partial += end
-            self.flush()
-        self._partial += rest
-
-    def flush(self) -> None:
-        line, self._partial = bytes(self._partial), bytearray()
-        if line.strip():
-            self._deliver(line)
 
 
 class Log:
@@ -37,13 +20,21 @@ class Log:
         self.path = path
         self._redact = redact
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
-        self._unsaved: deque[str] = deque(maxlen=10_000)
+        self._unsaved = bytearray()
         self._saving: asyncio.Task[None] | None = None
 
     def add(self, line: bytes) -> None:
+        if len(line) > 2 * EDGE:
+            line = line[:EDGE] + line[-EDGE:]
+        # Far more is redacted than is kept, so that a cut leaves no half of a key.
         text = self._redact(line.decode(errors="replace")).rstrip()
-        self._tail.append(text.strip())
-        self._unsaved.append(f"{text}\n")
+        if len(text) > MAX_LINE:
+            text = f"{text[: MAX_LINE // 2]} [...] {text[-MAX_LINE // 2 :]}"
+        if not text:
+            return
+        self._tail.append(text.rpartition("\r")[2].strip())  # of a progress bar, its last state
+        self._unsaved += f"{text}\n".encode()
+        del self._unsaved[:-MAX_SIZE]
         if not self._saving or self._saving.done():
             self._saving = asyncio.create_task(self._save())
 
@@ -58,15 +49,14 @@ class Log:
 
     async def _save(self) -> None:
         while self._unsaved:
-            text = "".join(self._unsaved)
-            self._unsaved.clear()
-            await asyncio.to_thread(self._append, text)
+            data, self._unsaved = self._unsaved, bytearray()
+            await asyncio.to_thread(self._append, data)
 
-    def _append(self, text: str) -> None:
+    def _append(self, data: bytearray) -> None:
         with suppress(OSError):  # a log is no reason to lose a server
             self.path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
-            with self.path.open("a", encoding="utf-8") as file:
-                if file.tell() > MAX_SIZE:
+            with self.path.open("ab") as file:
+                if file.tell() + len(data) > MAX_SIZE:
                     file.truncate(0)
-                file.write(text)
+                file.write(data)

@@ -1,9 +1,10 @@
-"""All that touches the MCP libraries. They take half a second to import."""
+"""A session on the MCP libraries. They take half a second to import."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 from typing import Any, cast
 
 import anyio
@@ -15,41 +16,107 @@ from mcp import ClientSession, McpError, types
 from mcp.client.session import MessageHandlerFnT
 from mcp.shared.message import SessionMessage
 
+from taskwood.config.secrets import Secrets
 from taskwood.config.servers.reading import Server
-from taskwood.errors import ApiError
 from taskwood.tools.base import ConnectionLost
+from taskwood.tools.servers.faults import TooLarge, from_error
+from taskwood.tools.servers.frames import TOO_LARGE
+from taskwood.tools.servers.oauth import Bearer, LoginFile
+from taskwood.tools.servers.relay import Relay
 from taskwood.tools.servers.stdio import Pipe
 
 OnLoss = Callable[[BaseException], None]
 
 CONNECT_SECONDS = 15
-# How the SDK words the errors that it makes up in place of a reply.
-_NO_REPLY = ("Connection closed", "Session terminated")
+CANCEL_SECONDS = 1
+_CLOSED = "Connection closed"  # the error that the SDK makes up in place of a reply
 _Request = types.Request[dict[str, Any] | None, str]
 
 # Without a handler, the SDK prints a traceback for each fault that Taskwood reports itself.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
+class Waiting:
+    """The requests that have no reply yet. The SDK has no way to fail one and spare the rest."""
+
+    def __init__(self) -> None:
+        self._scopes: dict[int, anyio.CancelScope] = {}
+        self._faults: dict[int, Exception] = {}
+
+    @contextmanager
+    def for_reply(self, request_id: int) -> Iterator[None]:
+        try:
+            with anyio.CancelScope() as self._scopes[request_id]:
+                yield
+                return
+            raise self._faults[request_id]
+        finally:
+            del self._scopes[request_id]
+            self._faults.pop(request_id, None)
+
+    def fail(self, request_id: int, fault: Exception) -> None:
+        if scope := self._scopes.get(request_id):
+            self._faults.setdefault(request_id, fault)
+            scope.cancel()
+
+
 class Session:
-    def __init__(self, client: ClientSession) -> None:
-        self._client = client
+    def __init__(self, client: ClientSession, waiting: Waiting) -> None:
+        self._client, self._waiting = client, waiting
+        self.instructions = ""
+        self.offers_tools = self.offers_resources = False
 
     async def initialize(self) -> None:
-        await self._client.initialize()
+        with self._next_request():
+            hello = await self._client.initialize()
+        self.instructions = hello.instructions or ""
+        self.offers_tools = hello.capabilities.tools is not None
+        self.offers_resources = hello.capabilities.resources is not None
 
-    async def request(self, method: str, params: dict[str, Any] | None) -> dict[str, Any]:
+    async def request(
+        self, method: str, params: dict[str, Any] | None, on_progress: Callable[[], None] | None
+    ) -> dict[str, Any]:
         """The reply as it came: an action has happened even if its result breaks a schema."""
+
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            if on_progress:
+                on_progress()
+
         request = cast(types.ClientRequest, _Request(method=method, params=params))
         try:
-            result = await self._client.send_request(request, types.Result)
+            with self._next_request() as request_id:
+                result = await self._client.send_request(
+                    request, types.Result, progress_callback=report if on_progress else None
+                )
+        except asyncio.CancelledError:
+            await self._cancel(request_id)
+            raise
+        reply = result.model_extra or {}
+        if TOO_LARGE in reply:
+            raise TooLarge(is_error=reply["isError"])
+        return reply
+
+    @contextmanager
+    def _next_request(self) -> Iterator[int]:
+        request_id = (
+            self._client._request_id
+        )  # the SDK does not tell it, and a cancellation needs it
+        try:
+            with self._waiting.for_reply(request_id):
+                yield request_id
         except (anyio.ClosedResourceError, anyio.BrokenResourceError) as error:
             raise ConnectionLost("the connection was closed") from error
         except McpError as error:
-            if error.error.message in _NO_REPLY:
-                raise ConnectionLost(error.error.message.lower()) from error
-            raise ApiError(error.error.message) from error
-        return result.model_extra or {}
+            if error.error.message == _CLOSED:
+                raise ConnectionLost("the connection was closed") from error
+            raise from_error(error.error.code, error.error.message, error.error.data) from error
+
+    async def _cancel(self, request_id: int) -> None:
+        about = types.CancelledNotificationParams(requestId=request_id, reason="No longer awaited")
+        notice = types.ClientNotification(types.CancelledNotification(params=about))
+        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError, TimeoutError):
+            async with asyncio.timeout(CANCEL_SECONDS):
+                await self._client.send_notification(notice)
 
 
 @asynccontextmanager
@@ -59,7 +126,7 @@ async def over_pipe(pipe: Pipe, on_loss: OnLoss) -> AsyncIterator[Session]:
     pumps = [asyncio.create_task(c) for c in (_read(pipe, to_client), _write(pipe, from_client))]
     try:
         async with ClientSession(incoming, outgoing, message_handler=_watch(on_loss)) as client:
-            yield Session(client)
+            yield Session(client, Waiting())
     finally:
         for pump in pumps:
             pump.cancel()
@@ -69,46 +136,27 @@ async def over_pipe(pipe: Pipe, on_loss: OnLoss) -> AsyncIterator[Session]:
 
 
 @asynccontextmanager
-async def over_http(server: Server, on_loss: OnLoss) -> AsyncIterator[Session]:
-    async def watch_reply(response: httpx.Response) -> None:
-        """The SDK would leave the call waiting after a refusal or a broken stream."""
-        method = response.request.method
-        # Streamable HTTP may refuse the optional GET and DELETE.
-        if response.is_error and (method == "POST" or server.transport == "sse"):
-            on_loss(ApiError(f"it answered {response.status_code} {response.reason_phrase}"))
-        elif method == "POST":
-            response.stream = _WatchedStream(cast(httpx.AsyncByteStream, response.stream), on_loss)
-
-    client = await asyncio.to_thread(  # it reads the certificates
-        httpx.AsyncClient,
-        headers=dict(server.headers),
+async def over_http(
+    server: Server, home: Path, secrets: Secrets, on_loss: OnLoss
+) -> AsyncIterator[Session]:
+    waiting, bearer = Waiting(), Bearer(LoginFile(home, server), secrets)
+    # It reads the certificates.
+    relay = await asyncio.to_thread(Relay, server, bearer, secrets.redact, waiting.fail)
+    client = httpx.AsyncClient(
+        transport=relay,
+        headers={**server.headers, "Accept-Encoding": "gzip"},  # stronger ones can fill the memory
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # each call has its own clock
-        event_hooks={"response": [watch_reply]},
     )
     connection = {
         "transport": server.transport,
         "url": server.url,
         "httpx_client_factory": lambda **_: client,
-        "session_kwargs": {"message_handler": _watch(on_loss)},
+        # Only there do all replies share a stream.
+        "session_kwargs": {"message_handler": _watch(on_loss)} if server.transport == "sse" else {},
     }
     async with create_session(cast(Connection, connection)) as session:
-        yield Session(session)
-
-
-class _WatchedStream(httpx.AsyncByteStream):
-    def __init__(self, stream: httpx.AsyncByteStream, on_loss: OnLoss) -> None:
-        self._stream, self._on_loss = stream, on_loss
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            async for chunk in self._stream:
-                yield chunk
-        except httpx.TransportError as error:
-            self._on_loss(error)
-            raise
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+        yield Session(session, waiting)
+        await relay.flush()
 
 
 def _watch(on_loss: OnLoss) -> MessageHandlerFnT:

@@ -14,30 +14,27 @@ from typing import Any
 from taskwood.config.servers.reading import Server
 from taskwood.errors import ConfigurationError
 from taskwood.tools.base import ConnectionLost
+from taskwood.tools.limits import MAX_RESULT
 from taskwood.tools.processes import Child, safe_environment
-from taskwood.tools.servers.log import Lines, Log
+from taskwood.tools.servers.frames import EDGE, LINE, Frame, Frames, stand_in
+from taskwood.tools.servers.log import Log
 
 PATIENCE = 1  # seconds for a server to exit, once its input is closed and again once it is told to
 
 
 class Pipe:
-    def __init__(self, child: Child, lines: asyncio.Queue[bytes | int], log: Log) -> None:
-        self._child, self._lines, self._log = child, lines, log
+    def __init__(self, child: Child, messages: asyncio.Queue[dict[str, Any] | int]) -> None:
+        self._child, self._messages = child, messages
 
     def send(self, message: dict[str, Any]) -> None:
         self._child.write(f"{json.dumps(message)}\n".encode())
 
     async def receive(self) -> dict[str, Any]:
         """The next message, or `ConnectionLost` once the process has exited."""
-        while isinstance(line := await self._lines.get(), bytes):
-            try:
-                message = json.loads(line.decode("utf-8-sig", errors="replace"), strict=False)
-            except ValueError:
-                message = None
-            if isinstance(message, dict) and "jsonrpc" in message:
-                return message
-            self._log.add(line)  # a banner, or a stray print
-        raise ConnectionLost(f"it exited with code {line}")
+        message = await self._messages.get()
+        if isinstance(message, int):
+            raise ConnectionLost(f"it exited with code {message}")
+        return message
 
 
 @asynccontextmanager
@@ -46,15 +43,27 @@ async def open_pipe(server: Server, log: Log) -> AsyncIterator[Pipe]:
     command = server.command or ""
     # Finds npx.cmd on Windows.
     program = await asyncio.to_thread(shutil.which, command, path=env.get("PATH")) or command
-    lines: asyncio.Queue[bytes | int] = asyncio.Queue()
-    out, err = Lines(lines.put_nowait), Lines(log.add)
+    messages: asyncio.Queue[dict[str, Any] | int] = asyncio.Queue()
+    out, err = Frames(LINE, MAX_RESULT), Frames(LINE, 2 * EDGE)
+
+    def read_output(data: bytes) -> None:
+        for line in out.add(data):
+            if message := _message_in(line):
+                messages.put_nowait(message)
+            else:
+                log.add(line.data)  # a banner, or a stray print
+
+    def read_errors(data: bytes) -> None:
+        for line in err.add(data):
+            log.add(line.data)
+
     try:
         child = await Child.start(
             [program, *server.args],
             cwd=server.cwd,
             env=env,
-            stdout=out.add,
-            stderr=err.add,
+            stdout=read_output,
+            stderr=read_errors,
             takes_input=True,
         )
     except OSError as error:
@@ -64,14 +73,23 @@ async def open_pipe(server: Server, log: Log) -> AsyncIterator[Pipe]:
 
     async def report_exit() -> None:
         code = await child.wait()
-        out.flush()
-        err.flush()
-        lines.put_nowait(code)
+        read_output(b"\n")
+        read_errors(b"\n")
+        messages.put_nowait(code)
 
     reporting = asyncio.create_task(report_exit())
     try:
-        yield Pipe(child, lines, log)
+        yield Pipe(child, messages)
     finally:
         await child.stop(PATIENCE)
         await reporting
         await log.flush()
+
+
+def _message_in(line: Frame) -> dict[str, Any] | None:
+    data = stand_in(line) if line.is_cut else line.data
+    try:
+        message = json.loads(data.decode("utf-8-sig", errors="replace"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return message if isinstance(message, dict) and "jsonrpc" in message else None

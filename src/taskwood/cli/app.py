@@ -10,6 +10,7 @@ from taskwood.cli.commands import (
     evaluate,
     heartbeat,
     inspect,
+    login,
     memory,
     metrics,
     migrate,
@@ -57,7 +58,7 @@ PANELS: dict[str, list[Callable[..., int | None]]] = {
         serve.serve,
     ],
     "Look": [inspect.status, inspect.history, inspect.tools, metrics.metrics],
-    "Set up": [setup.doctor, setup.trust, setup.prune, migrate.migrate],
+    "Set up": [setup.doctor, setup.trust, login.login, setup.prune, migrate.migrate],
 }
 for panel, functions in PANELS.items():
     for function in functions:

@@ -1,22 +1,25 @@
 """Lists of MCP servers, as Claude Desktop, VS Code, Cursor and Gemini CLI write them."""
 
+import json
 import math
 import os
 import re
 import shlex
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
 from taskwood.config.env_files import read_env_file
 from taskwood.config.loading import trusted_home
+from taskwood.config.secrets import Secrets
 from taskwood.config.servers.fields import Fields, letters
 from taskwood.config.servers.layout import URL_KEYS, base_of, env_file_of, expand_tilde, listed
 from taskwood.config.servers.secrets import find_secrets
 from taskwood.config.servers.variables import Variables
 from taskwood.config.settings import Settings, is_web_address
-from taskwood.config.sources import ENV_FILE, variables_in
+from taskwood.config.sources import ENV_FILE, FOUND_FILES, is_found, variables_in
 from taskwood.config.trust import is_trusted
 from taskwood.errors import ConfigurationError, ValidationError
 from taskwood.formats.documents import line_of, read_document
@@ -52,6 +55,17 @@ class Server:
     include_tools: tuple[str, ...] | None = None  # None offers all
     exclude_tools: tuple[str, ...] = ()
 
+    @property
+    def endpoint(self) -> str:
+        """A digest of where it runs. A new key leaves it the same."""
+        redact = Secrets(self.secrets).redact
+        place = [redact(part) for part in (self.url or self.command or "", *self.args)]
+        return sha256(json.dumps(place).encode()).hexdigest()[:32]
+
+    @property
+    def has_own_key(self) -> bool:
+        return "authorization" in map(str.lower, self.headers)
+
     def offers(self, tool: str) -> bool:
         included = self.include_tools is None or tool in self.include_tools
         return included and tool not in self.exclude_tools
@@ -78,6 +92,7 @@ def read_servers(settings: Settings) -> tuple[list[Server], dict[str, str]]:
             fields = Fields(entry, "the entry")
             if not fields.flag("disabled", False) and fields.flag("enabled", True):
                 variables = Variables(values, inputs, settings.workspace)
+                _refuse_untrusted_env_file(env_file_of(fields, variables, base), path, settings)
                 servers.append(_server(name, fields, variables, base, default_cwd))
         except ConfigurationError as error:
             place = f"{path}, line {line}" if (line := line_of(entry)) else path
@@ -85,12 +100,37 @@ def read_servers(settings: Settings) -> tuple[list[Server], dict[str, str]]:
     return servers, problems
 
 
+def trusted_files(settings: Settings) -> set[Path]:
+    """The files of the current folder that are trusted as they are now."""
+    folder = Path.cwd()
+    found = filter(is_found, (folder / name for name in FOUND_FILES))
+    return {path for path in found if _is_trusted(path, folder, settings)}
+
+
 def _trusted_variables(settings: Settings) -> dict[str, str]:
     path = Path.cwd() / ENV_FILE
+    return variables_in(path) if path.is_file() and _is_trusted(path, path.parent, settings) else {}
+
+
+def _is_trusted(path: Path, folder: Path, settings: Settings) -> bool:
     # A trusted file may have moved the home folder away from the one that records the trust.
-    if path.is_file() and any(is_trusted(path, home) for home in (settings.home, trusted_home())):
-        return variables_in(path)
-    return {}
+    return any(is_trusted(path, home, folder) for home in (settings.home, trusted_home()))
+
+
+def _refuse_untrusted_env_file(
+    env_file: Path | None, server_list: Path, settings: Settings
+) -> None:
+    """The user's own list may name `${workspaceFolder}/.env`, and the workspace may be a clone."""
+    if env_file is None or not is_found(env_file):
+        return
+    env_file = Path(os.path.normpath(env_file))
+    folders = [each for each in (settings.workspace, Path.cwd()) if env_file.is_relative_to(each)]
+    foreign = [folder for folder in folders if not server_list.is_relative_to(folder)]
+    if foreign and not any(_is_trusted(env_file, folder, settings) for folder in folders):
+        raise ConfigurationError(
+            f"its envFile {env_file} is new or changed, and not yet trusted. "
+            f"Read it, then run `taskwood trust` in {foreign[0]}"
+        )
 
 
 def _server(

@@ -1,0 +1,69 @@
+"""What holds for a call of any tool: the size of its result, its clock, and rate limits."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from email.utils import parsedate_to_datetime
+
+from taskwood.errors import ApiError
+from taskwood.tools.base import ToolResult
+
+MAX_RESULT = 50_000_000  # bytes of a server's reply; characters of any other result
+MAX_TIMEOUTS = 10  # a call that keeps reporting progress may take this many
+
+_extend: ContextVar[Callable[[], None]] = ContextVar("extend", default=lambda: None)
+
+
+class RateLimited(ApiError):
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def is_too_large(result: ToolResult) -> bool:
+    return len(result.text) + sum(map(len, result.images)) > MAX_RESULT
+
+
+def too_large(tool: str, *, read_only: bool, is_error: bool) -> ToolResult:
+    """What stands in for a result over the limit. A change has been made all the same."""
+    over = f"over the limit of {MAX_RESULT / 1e6:g} MB"
+    if is_error:
+        return ToolResult(f"'{tool}' failed, and its error is {over}.", is_error=True)
+    if read_only:
+        return ToolResult(f"The result of '{tool}' is {over}. Ask for less.", is_error=True)
+    return ToolResult(f"'{tool}' succeeded. Its result is {over}, and was not kept.")
+
+
+@contextmanager
+def extendable(clock: asyncio.Timeout, seconds: float) -> Iterator[None]:
+    """Lets the tool that is called inside give `clock` another `seconds`, up to the cap."""
+    now = asyncio.get_running_loop().time
+    cap = now() + MAX_TIMEOUTS * seconds
+
+    def extend() -> None:
+        with suppress(RuntimeError):  # it has just run out
+            clock.reschedule(min(now() + seconds, cap))
+
+    token = _extend.set(extend)
+    try:
+        yield
+    finally:
+        _extend.reset(token)
+
+
+def progress_listener() -> Callable[[], None]:
+    """What the present call should run, from any task, each time that it makes progress."""
+    return _extend.get()
+
+
+def rate_limit(status: int, retry_after: str | None) -> float | None:
+    """The seconds that an HTTP error asks to wait: 0 if it does not say, None if it is no limit."""
+    if retry_after is None or status not in (403, 429, 503):
+        return 0 if status == 429 else None
+    with suppress(ValueError):
+        return max(0, float(retry_after))
+    with suppress(ValueError):
+        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return 0
