@@ -5,6 +5,7 @@ import errno
 import os
 import re
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ LINE_END = re.compile(r"\r\n|\r|\n")
 
 # Bell, backspace and escape are left out: logs are full of them.
 _CONTROLS = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|.+")
 _ASCII_LINES = re.compile(rb"^[\t\r -~]*+\n", re.MULTILINE)
 _SIGN_OF_UTF8 = re.compile(r"^\ufeff|[^\x00-\x7f\ufffd]{6}")
 
@@ -53,6 +55,11 @@ def detect_encoding(data: bytes, name: str) -> str:
     return codec
 
 
+def lines_of(text: str) -> Iterator[str]:
+    """With their ends, and counted as editors do: `str.splitlines` also splits at a form feed."""
+    return (line[0] for line in _LINE.finditer(text))
+
+
 def read_bytes(path: str | Path, *, limit: int = MAX_BYTES) -> bytes:
     try:
         # Checked before opening, since opening a pipe waits for its writer.
@@ -80,7 +87,12 @@ def read_text(path: str | Path, *, limit: int = MAX_BYTES) -> str:
 
 
 def write_atomically(
-    path: str | Path, data: str | bytes, *, mode: int | None = None, replace: bool = True
+    path: str | Path,
+    data: str | bytes,
+    *,
+    mode: int | None = None,
+    replace: bool = True,
+    draft_name: str | None = None,
 ) -> None:
     """After a crash the file is the old one or the new one. A link stays a link.
 
@@ -88,7 +100,7 @@ def write_atomically(
     """
     content = data.encode() if isinstance(data, str) else data
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".taskwood-{os.urandom(8).hex()}.tmp")
+    draft = target.with_name(draft_name or new_draft_name())
     try:
         with draft.open("xb") as file:
             if mode is not None:
@@ -107,6 +119,11 @@ def write_atomically(
             draft.unlink()
         raise
     _sync_folder(target.parent)
+
+
+def new_draft_name() -> str:
+    """Whoever notes it before a write can clear up after a crash."""
+    return f".taskwood-{os.urandom(8).hex()}.tmp"
 
 
 def move_without_replacing(source: Path, destination: Path) -> None:

@@ -5,6 +5,7 @@ import json
 import zlib
 from dataclasses import asdict, dataclass, field, replace
 
+from taskwood.formats.text_files import new_draft_name
 from taskwood.store.database import Database
 
 
@@ -18,6 +19,7 @@ class Backup:
     mode: int | None = None
     moved_to: str | None = None
     folders: list[str] = field(default_factory=list)  # that the change makes, innermost first
+    draft: str = field(default_factory=new_draft_name)  # which a kill may leave beside the file
 
 
 @dataclass(frozen=True)

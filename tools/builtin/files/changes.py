@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import unified_diff
-from itertools import accumulate, islice, takewhile
+from itertools import accumulate, chain, islice, takewhile
 from operator import eq
 from pathlib import Path
 
@@ -25,10 +25,11 @@ from taskwood.tools.builtin.files.workspace import Workspace
 from taskwood.tools.text import storable
 
 DIFF_LINES = 400
-DIFF_LINE = 1_000
+DIFF_LINE = 4_000
 DIFF_CHARACTERS = 20_000
 _COMPARED_LINES = 2_000  # difflib's time grows with the square
 _CONTEXT = 3
+_MORE = "… More changes follow, which are not shown."
 _NUMBER = re.compile(r"(?<=[-+])\d+")  # of the first line, in the head of a hunk
 
 
@@ -57,12 +58,14 @@ class Rewrite:
         hunks = _hunks(_lines(self.old), _lines(self.new))
         return _bounded([f"--- {old_name}", f"+++ {new_name}", *hunks])
 
-    def make(self, workspace: Workspace) -> None:
+    def make(self, workspace: Workspace, backup: Backup) -> None:
         if self.new is None:
             self.path.unlink()
         else:
             disk.make_folders(self.path, workspace.root)
-            write_atomically(self.path, self.new, replace=self.old is not None)
+            write_atomically(
+                self.path, self.new, replace=self.old is not None, draft_name=backup.draft
+            )
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Move:
         names = map(workspace.name_of, (self.path, self.destination))
         return "rename from {}\nrename to {}".format(*names)
 
-    def make(self, workspace: Workspace) -> None:
+    def make(self, workspace: Workspace, backup: Backup) -> None:
         disk.make_folders(self.destination, workspace.root)
         move_without_replacing(self.path, self.destination)
 
@@ -112,7 +115,7 @@ def apply(change: Change, workspace: Workspace, caller: Caller) -> None:
                 f"Another program has just changed '{backup.path}', so it was left alone. "
                 "Look at it again first."
             )
-        change.make(workspace)
+        change.make(workspace, backup)
 
 
 @contextmanager
@@ -150,13 +153,15 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     end = max(_common(reversed(old), reversed(new)) - _CONTEXT, 0)
     old, new = old[: len(old) - end], new[: len(new) - end]
     lines = unified_diff(old[:_COMPARED_LINES], new[:_COMPARED_LINES], n=_CONTEXT, lineterm="")
+    hunks: list[list[str]] = []
     for line in islice(lines, 2, None):
         if line.startswith("@@"):
-            yield _NUMBER.sub(lambda number: str(int(number[0]) + start), line)
+            hunks.append([_NUMBER.sub(lambda number: str(int(number[0]) + start), line)])
         else:
-            yield line
+            hunks[-1].append(line)
     if max(len(old), len(new)) > _COMPARED_LINES:
-        yield f"… Compared up to line {start + _COMPARED_LINES:,}. More changes follow."
+        hunks = [*(hunks[:-1] or hunks), [_MORE]]  # the last may show only where we cut
+    return chain.from_iterable(hunks)
 
 
 def _common(old: Iterable[str], new: Iterable[str]) -> int:
@@ -168,5 +173,5 @@ def _bounded(lines: list[str]) -> str:
     sizes = accumulate(len(line) + 1 for line in lines[:DIFF_LINES])
     shown = sum(size <= DIFF_CHARACTERS for size in sizes)
     if shown < len(lines):
-        lines[shown:] = ["… More changes follow, which are not shown."]
+        lines[shown:] = [_MORE]
     return "\n".join(lines)

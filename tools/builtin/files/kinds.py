@@ -8,7 +8,7 @@ _DOCUMENT = re.compile(
     r"""
     .+\.( txt | text | log | md | markdown | rst | adoc | org | tex | bib | rtf | html? | svg
         | csv | tsv | json | jsonl | ndjson | geojson | xml | ics | vcf | eml | srt | vtt
-        | pdf | docx? | xlsx? | pptx? | od[tsp] | png | jpe?g | gif | webp | bak | out )
+        | pdf | docx? | xlsx? | pptx? | od[tsp] | png | jpe?g | gif | webp | bak )
     | readme | licen[cs]e | changelog | notes? | todo | report | summary | draft | letter
     | (?=.*[^!-~]) [^.]* (\.[\d\ ][^.]*)*  # no type, and a space or a letter beyond ASCII
     """,
@@ -16,7 +16,7 @@ _DOCUMENT = re.compile(
 )
 _LOADED_BY_NAME = re.compile(
     r"""
-    ( agents? | claude | gemini | qwen | warp | crush | conventions | copilot-instructions
+    ( agents? | claude | gemini | qwen | warp | crush | copilot-instructions
     | .+\.(instructions|prompt|agent|chatmode) ) (\.(local|override))? \.md
     | ( (.*[-_.])? (requirements|constraints) ([-_.](dev|tests?|docs|ci|prod|base|lock))?
       | requirements[-_.].* | cmakelists | cmakecache | conanfile | meson_options | runtime | apt
@@ -32,12 +32,14 @@ _LOADED_BY_NAME = re.compile(
     re.VERBOSE,
 )
 _LOADED_FOLDER = re.compile(
-    r"node_modules|(site|dist)-packages|__pycache__|requirements|.+\.(d|dist-info|egg-info)"
+    r"node_modules|(site|dist)-packages|__pycache__|.+\.(d|dist-info|egg-info)"
 )
 
 
 def is_document(path: PurePath) -> bool:
     """`path` is relative to the workspace."""
     *folders, name = (part.casefold().rstrip(". ") for part in path.parts)
+    if folders[-1:] == ["requirements"]:
+        name = f"requirements-{name}"
     is_loaded = _LOADED_BY_NAME.fullmatch(name) or any(map(_LOADED_FOLDER.fullmatch, folders))
     return bool(_DOCUMENT.fullmatch(name)) and not is_loaded

@@ -1,11 +1,11 @@
 """`read_file` and `list_dir`."""
 
-from io import StringIO
+from itertools import islice
 
 from taskwood.errors import ValidationError
 from taskwood.formats.office.kinds import is_office_file
 from taskwood.formats.office.reading import office_text
-from taskwood.formats.text_files import decode
+from taskwood.formats.text_files import decode, lines_of
 from taskwood.tools.base import Args, Caller, ToolResult
 from taskwood.tools.builtin.files import disk
 from taskwood.tools.builtin.files.names import missing
@@ -23,8 +23,8 @@ def read_file(workspace: Workspace, args: Args, caller: Caller) -> ToolResult:
             raise ValidationError(f"'{name}' is over {MAX_IMAGE:,} bytes. Scale the image down.")
         return ToolResult(f"[image: {name}]", images=(image,))
     text = text_of(data, name)
-    first, last = args.get("from_line"), args.get("to_line")
-    return ToolResult(_part(text, int(first or 1), last, name) if first or last else text)
+    first, last = int(args.get("from_line") or 0), int(args.get("to_line") or 0)
+    return ToolResult(_part(text, first, last, name) if first > 1 or last > 0 else text)
 
 
 def list_dir(workspace: Workspace, args: Args, caller: Caller) -> ToolResult:
@@ -40,8 +40,9 @@ def text_of(data: bytes, name: str) -> str:
     return office_text(data, name) if is_office_file(data, name) else decode(data, name, guess=True)
 
 
-def _part(text: str, first: int, last: int | None, name: str) -> str:
-    lines = StringIO(text, newline="").readlines()
-    if not (part := lines[max(first, 1) - 1 : int(last) if last else None]):
-        raise ValidationError(f"'{name}' has {len(lines):,} lines, and none is in that range.")
-    return "".join(part)
+def _part(text: str, first: int, last: int, name: str) -> str:
+    part = "".join(islice(lines_of(text), max(first - 1, 0), last if last > 0 else None))
+    if text and not part:
+        count = sum(1 for _ in lines_of(text))
+        raise ValidationError(f"'{name}' has {count:,} lines, and none is in that range.")
+    return part

@@ -6,16 +6,17 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from io import StringIO
 from pathlib import Path
 from typing import TypedDict
 
 from taskwood.config.settings import Settings
 from taskwood.errors import ConfigurationError, ValidationError
 from taskwood.formats.office.kinds import SUFFIXES
+from taskwood.formats.text_files import lines_of
 from taskwood.text import printable
 from taskwood.tools.base import Args, Caller, Denied, ToolResult
 from taskwood.tools.builtin.files import disk
+from taskwood.tools.builtin.files.kinds import is_document
 from taskwood.tools.builtin.files.names import as_typed
 from taskwood.tools.builtin.files.reading import text_of
 from taskwood.tools.builtin.files.workspace import Workspace
@@ -64,14 +65,14 @@ async def _hits_among(files: list[Path], workspace: Workspace, query: str) -> li
         except (OSError, ValidationError, ConfigurationError) as error:
             if isinstance(error, ConfigurationError):
                 no_reader = error
-            if path.suffix.lower() in SUFFIXES:
+            if path.suffix.lower() in SUFFIXES or is_document(Path(path.name)):
                 unread.append(printable(describe(error)))
         if len(hits) > MAX_HITS:
             break
     if no_reader and not hits:
         raise no_reader  # "nothing found" would mislead
     if unread:
-        logger.warning("Documents that could not be searched: %d. %s", len(unread), unread[0])
+        logger.warning("Files that could not be searched: %d. %s", len(unread), unread[0])
     return hits
 
 
@@ -96,8 +97,10 @@ def _walk(start: Path, workspace: Workspace) -> Iterator[Path]:
 def _hits(path: Path, workspace: Workspace, query: str) -> list[Hit]:
     name = workspace.name_of(path)
     text = text_of(disk.read(path, name), name)
+    if query not in _folded(text):
+        return []
     hits: list[Hit] = []
-    for number, line in enumerate(StringIO(text, newline=""), 1):
+    for number, line in enumerate(lines_of(text), 1):
         if (at := _folded(line).find(query)) >= 0:
             hits.append(Hit(path=name, line=number, text=_around(line, at, at + len(query))))
             if len(hits) > MAX_HITS:

@@ -84,6 +84,8 @@ def _take_back(stored: StoredBackup, content: bytes, settings: Settings) -> Kept
 
 
 def _restore(backup: Backup, path: Path, content: bytes, root: Path) -> Why | None:
+    with suppress(OSError):
+        path.with_name(backup.draft).unlink()
     now = disk.digest_at(path)
     if now == backup.before:
         return None
@@ -93,7 +95,9 @@ def _restore(backup: Backup, path: Path, content: bytes, root: Path) -> Why | No
         path.unlink()
     else:
         disk.make_folders(path, root)
-        write_atomically(path, content, mode=backup.mode, replace=now is not None)
+        write_atomically(
+            path, content, mode=backup.mode, replace=now is not None, draft_name=backup.draft
+        )
     return None
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from taskwood.errors import ValidationError
-from taskwood.formats.office.limits import MAX_UNPACKED, damaged, locked
+from taskwood.formats.office.limits import MAX_MARKUP, MAX_UNPACKED, damaged, locked
 
 
 class Kind(NamedTuple):
@@ -64,12 +64,16 @@ def _kind_of_package(data: bytes, name: str) -> Kind:
     if sum(part.file_size for part in parts) > MAX_UNPACKED:
         raise ValidationError(f"'{name}' is over {MAX_UNPACKED:,} bytes once unpacked. Split it.")
     folders = (part.filename.partition("/")[0] for part in parts)
-    if kind := next(filter(None, map(_BY_FOLDER.get, folders)), named):
-        return kind
-    raise ValidationError(
-        f"'{name}' is an archive, or a document of a kind that cannot be read. "
-        "Unpack it, or save it as DOCX, PPTX, XLSX or PDF."
-    )
+    kind = next(filter(None, map(_BY_FOLDER.get, folders)), named)
+    if kind is None:
+        raise ValidationError(
+            f"'{name}' is an archive, or a document of a kind that cannot be read. "
+            "Unpack it, or save it as DOCX, PPTX, XLSX or PDF."
+        )
+    markup = sum(part.file_size for part in parts if part.filename.endswith(".xml"))
+    if kind != SHEETS and markup > MAX_MARKUP:
+        raise ValidationError(f"'{name}' unpacks to over {MAX_MARKUP:,} bytes of XML. Split it.")
+    return kind
 
 
 def _is_pdf(data: bytes, name: str) -> bool:

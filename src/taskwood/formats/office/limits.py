@@ -3,6 +3,8 @@
 from taskwood.errors import ValidationError
 
 MAX_UNPACKED = 200_000_000
+MAX_MARKUP = 30_000_000  # of Word and PowerPoint, whose XML is held as a tree
+MAX_CELLS = 5_000_000  # between a sheet's corners
 MAX_TEXT = 20_000_000  # characters
 MAX_MEMORY = 1_000_000_000
 MAX_SECONDS = 60

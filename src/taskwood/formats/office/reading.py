@@ -8,13 +8,12 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 
 from taskwood.errors import ConfigurationError, ValidationError
 from taskwood.formats.office.kinds import Kind, kind_of
-from taskwood.formats.office.limits import MAX_SECONDS, too_heavy
+from taskwood.formats.office.limits import too_heavy
 
 IDLE_SECONDS = 2
 
@@ -41,9 +40,10 @@ class _Worker:
         with self._lock:
             if self._idle:
                 self._idle.cancel()
+            if self._process and self._process.poll() is not None:
+                self._end()
             process = self._process = self._process or _start()
             assert process.stdin and process.stdout
-            watchdog = _after(MAX_SECONDS, process.kill)
             try:
                 pickle.dump((kind, data, name), process.stdin)
                 process.stdin.flush()
@@ -52,8 +52,9 @@ class _Worker:
                 self._end()
                 raise too_heavy(name) from None
             finally:
-                watchdog.cancel()
-                self._idle = _after(IDLE_SECONDS, self._stop)
+                self._idle = threading.Timer(IDLE_SECONDS, self._stop)
+                self._idle.daemon = True
+                self._idle.start()
         if isinstance(reply, ValidationError):
             raise reply
         return reply
@@ -83,13 +84,6 @@ def _start() -> subprocess.Popen[bytes]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-
-
-def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
-    timer = threading.Timer(seconds, action)
-    timer.daemon = True
-    timer.start()
-    return timer
 
 
 _WORKER = _Worker()

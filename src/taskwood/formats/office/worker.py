@@ -1,5 +1,6 @@
 """The process that reads documents. Requests and replies are pickles on its standard streams."""
 
+import faulthandler
 import pickle
 import sys
 from contextlib import redirect_stdout, suppress
@@ -7,7 +8,7 @@ from importlib import import_module
 
 from taskwood.errors import ValidationError
 from taskwood.formats.office.kinds import Kind
-from taskwood.formats.office.limits import MAX_MEMORY, MAX_TEXT, damaged, too_heavy
+from taskwood.formats.office.limits import MAX_MEMORY, MAX_SECONDS, MAX_TEXT, damaged, too_heavy
 
 
 def serve() -> None:
@@ -15,7 +16,11 @@ def serve() -> None:
     replies = sys.stdout.buffer
     with suppress(EOFError), redirect_stdout(sys.stderr):
         while True:
-            pickle.dump(_reply(*pickle.load(sys.stdin.buffer)), replies)
+            request = pickle.load(sys.stdin.buffer)
+            faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)  # works inside C code too
+            reply = _reply(*request)
+            faulthandler.cancel_dump_traceback_later()
+            pickle.dump(reply, replies)
             replies.flush()
 
 

@@ -94,7 +94,16 @@ async def test_a_file_that_appears_after_the_policy_is_left_alone(box, work):
 
 
 @pytest.mark.parametrize(
-    "path", ["HEARTBEAT.md", "heartbeat.MD", "skills/a/plan.yaml", ".git/hooks/x", "a/.rc", "in/x"]
+    "path",
+    [
+        "HEARTBEAT.md",
+        "heartbeat.MD",
+        "AGENTS.md",
+        "skills/a/plan.yaml",
+        ".git/hooks/x",
+        "a/.rc",
+        "in/x",
+    ],
 )
 async def test_a_new_file_that_gives_instructions_is_confirmed(box, work, path):
     (work / "in").symlink_to(work / ".github")
