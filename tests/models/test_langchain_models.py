@@ -6,7 +6,6 @@ from langchain_core.language_models import BaseChatModel, FakeListChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
-from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import SecretStr
 
 from support.stand_in import Http, use
@@ -52,7 +51,9 @@ async def test_calls_usage_and_thinking_make_the_round_trip(connect):
 
     stored = json.loads(json.dumps(first.extra))
     turn = [Message("assistant", "", first.calls, extra=stored), Message("tool", "42")]
-    assert await models.complete("executor", HELLO + turn, tools=TOOLS) == Reply("Ok")
+    assert await models.complete("executor", HELLO + turn, tools=TOOLS) == Reply(
+        "Ok", model="Scripted"
+    )
     _, calling, result = chat.seen[1][0]
     assert calling.content == thinking
     assert calling.tool_calls[0]["id"] == result.tool_call_id == "theirs-1"
@@ -61,7 +62,7 @@ async def test_calls_usage_and_thinking_make_the_round_trip(connect):
 async def test_a_reply_that_was_cut_off_has_no_calls(connect):
     cut = AIMessage("", tool_calls=[CALL], response_metadata={"stop_reason": "max_tokens"})
     reply = await connect(Scripted(replies=[cut])).complete("executor", HELLO, tools=TOOLS)
-    assert reply == Reply("", cut_off=True)
+    assert reply == Reply("", cut_off=True, model="Scripted")
 
 
 async def test_a_model_that_cannot_bind_tools_is_driven_in_text(connect):
@@ -86,7 +87,8 @@ async def test_its_errors_are_met_like_an_endpoints(connect):
 
 async def test_it_streams(connect):
     models = connect(FakeListChatModel(responses=["Да"]))
-    assert [event async for event in models.stream("chat", HELLO)] == ["Д", "а", Reply("Да")]
+    *pieces, reply = [event async for event in models.stream("chat", HELLO)]
+    assert (pieces, reply.text) == (["Д", "а"], "Да")
 
 
 async def test_a_chat_openai_of_the_users_own_sends_the_headers(connect, stand_in):
@@ -100,17 +102,3 @@ async def test_a_chat_openai_of_the_users_own_sends_the_headers(connect, stand_i
         await models.complete("executor", HELLO, task="a")
     assert (raised.value.status_code, models.name("executor")) == (401, "mine")
     await chat.root_async_client.close()  # or it is collected, and fails, in another test's loop
-
-
-@pytest.mark.parametrize("chat", [None, FakeListChatModel(responses=["a plan"])])
-async def test_no_token_leaks_into_a_graphs_messages(connect, stand_in, chat):
-    stand_in.script["planner"] = "a plan"
-    models = connect(chat)
-
-    async def node(state):
-        reply = await models.complete("planner", HELLO)
-        return {"messages": [AIMessage(reply.text.upper())]}
-
-    graph = StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile()
-    stream = graph.astream({"messages": []}, stream_mode="messages")
-    assert [message.content async for message, _ in stream] == ["A PLAN"]

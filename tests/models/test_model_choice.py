@@ -3,7 +3,6 @@
 import asyncio
 import subprocess
 import sys
-from dataclasses import astuple
 from unittest.mock import Mock
 
 import pytest
@@ -41,7 +40,8 @@ def embedded(monkeypatch, stand_in):
 def test_the_default_goes_by_the_key(settings, embedded, values, name):
     models = Models(settings(**values))
     assert models.name("planner") == name and models.available("planner")
-    assert set(astuple(models.abilities("planner"))) == {name != "local"}
+    abilities = models.abilities("planner")
+    assert (abilities.plans_trees, abilities.is_guided) == (name != "local", "local" in name)
 
 
 def test_a_roles_own_model_wins(settings):
@@ -61,6 +61,9 @@ def test_a_roles_own_model_wins(settings):
         ({}, r"(?s)OPENAI_API_KEY.*YANDEX_API_KEY.*`local` extra"),
         ({"model": "local"}, "`local` extra"),
         ({"model": "gpt"}, "Set OPENAI_API_KEY"),
+        ({"model": "anthropic:claude", "openai_api_key": "k"}, "Set ANTHROPIC_API_KEY"),
+        ({"model": "anthropic:"}, "names no model"),
+        ({"model": "ibm:granite"}, "pip install langchain-ibm.*openai:ibm:granite"),
         ({"yandex_api_key": "y"}, "Set YANDEX_FOLDER_ID"),
         ({"model": "yandex:x", "openai_api_key": "k"}, "Set YANDEX_API_KEY and YANDEX_FOLDER_ID"),
         ({"yandex_api_key": "y", "yandex_folder_id": "каталог"}, "the folder's id"),
@@ -92,7 +95,8 @@ import sys
 from taskwood.config.settings import Settings
 from taskwood.models.gateway import Models
 Models(Settings(home=".", workspace=".", openai_api_key="k")).require()
-print(sorted({"openai", "langchain_core", "httpx", "xllamacpp"} & sys.modules.keys()))
+heavy = {"openai", "langchain_core", "httpx", "genai_prices", "xllamacpp"}
+print(sorted(heavy & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 

@@ -8,6 +8,7 @@ from email.utils import formatdate
 
 import pytest
 
+from support.providers import raw, refusal
 from support.stand_in import Http, Use, use
 from taskwood.errors import ApiError, TimeoutError
 from taskwood.models import providers
@@ -21,14 +22,6 @@ HELLO = [Message("system", "Be brief."), Message("user", "Привет")]
 TOOLS = [ToolSpec("office.lookup", "Ищет.", {"properties": {"key": {"type": "string"}}})]
 
 
-def refusal(status, message, **more):
-    return Http(status, {"error": {"message": message, **more}})
-
-
-def raw(body, kind="text/event-stream"):
-    return f"HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\nConnection: close\r\n\r\n{body}".encode()
-
-
 def events(*pieces, finish="stop"):
     choices = [{"delta": {"content": piece}} for piece in pieces] + [{"finish_reason": finish}]
     return raw("".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices))
@@ -38,7 +31,8 @@ async def test_a_call_says_who_it_is_for_and_sends_only_what_was_asked(connect, 
     stand_in.script["executor:шаг 1"] = use("office_lookup", key="ключ")
     options = Options(json_schema={"type": "object"})
     reply = await connect().complete("executor", HELLO, task="шаг 1", tools=TOOLS, options=options)
-    assert reply == Reply("", (ToolCall("office.lookup", {"key": "ключ"}),), usage=Usage(100, 10))
+    call = ToolCall("office.lookup", {"key": "ключ"})
+    assert reply == Reply("", (call,), usage=Usage(100, 10), model="stand-in")
     assert stand_in.calls[0].body.keys() == {"model", "messages", "tools"}
     assert stand_in.headers[0]["Authorization"] == "Bearer the-openai-key"
 
@@ -81,7 +75,8 @@ async def test_yandex_gets_its_own_key_and_nothing_of_openais(connect, stand_in,
         "/yandex/chat/completions",
         "gpt://b1g/yandexgpt/latest",
     )
-    assert (headers["Authorization"], headers["OpenAI-Project"]) == ("Bearer ya-key", "b1g")
+    assert (headers["Authorization"], headers["OpenAI-Project"]) == ("Api-Key ya-key", "b1g")
+    assert headers["x-data-logging-enabled"] == "false"
     assert "private" not in str(headers) and "the-openai-key" not in str(headers)
 
 
@@ -138,6 +133,8 @@ def test_retry_after_is_obeyed_in_both_forms(monkeypatch):
         (refusal(200, "No credentials", code=401), 401, 1, "OPENAI_API_KEY"),
         (refusal(404, "No such model"), 404, 1, "TASKWOOD_MODEL"),
         (refusal(400, "temperature is not supported"), 400, 1, "temperature"),
+        (refusal(429, "Over your quota", type="insufficient_quota"), 429, 1, "no credit"),
+        (refusal(402, "Payment required"), 402, 1, "no credit"),
         (refusal(500, "Oops"), 500, 4, "later"),
         (Http(429, {}, {"Retry-After": "3600"}), 429, 1, "TASKWOOD_CONCURRENCY"),
         (refusal(400, "maximum context length is 8"), 400, 1, "larger context"),
@@ -243,6 +240,8 @@ async def test_a_refused_system_prompt_joins_the_users_message(connect, stand_in
         refusal(400, "the request exceeds the available context size"),
         refusal(400, "prompt is too long: 210000 tokens > 200000 maximum"),
         refusal(400, "The input token count (9000) exceeds the maximum number of tokens"),
+        refusal(400, "Range of input length should be [1, 30720]"),
+        refusal(400, "prompt token count of 9000 exceeds the limit of 8000"),
         refusal(413, "Too large"),
     ],
 )
@@ -256,14 +255,14 @@ async def test_a_prompt_that_overflows_is_shortened(connect, stand_in, failure):
 async def test_a_stream_gives_pieces_and_then_the_reply(connect, stand_in):
     stand_in.script["chat"] = [refusal(503, "busy"), "Hello."]
     got = [event async for event in connect().stream("chat", HELLO)]
-    assert got == ["Hello.", Reply("Hello.", usage=Usage(100, 10))]
+    assert got == ["Hello.", Reply("Hello.", usage=Usage(100, 10), model="stand-in")]
     assert stand_in.calls[-1].body["stream_options"] == {"include_usage": True}
 
 
 async def test_a_stream_hides_thoughts(connect, stand_in):
     stand_in.raw = [events("<th", "ink>hm", "</thi", "nk>\n", "One", " two", finish="length")]
     got = [event async for event in connect().stream("chat", HELLO)]
-    assert got == ["One", " two", Reply("One two", cut_off=True)]
+    assert got == ["One", " two", Reply("One two", cut_off=True, model="stand-in")]
 
 
 async def test_a_stream_that_breaks_off_is_an_error_and_is_not_repeated(connect, stand_in):

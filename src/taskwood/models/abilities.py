@@ -9,6 +9,7 @@ class Abilities:
     writes_reports: bool = True  # or else results are shown as the tools returned them
     recovers: bool = True  # it can repair a step, and plan again
     acts_unasked: bool = True  # or else each of its changes is confirmed
+    is_guided: bool = False  # its replies are held to a schema, and it makes one call a turn
 
 
 TRIAL_ABILITIES = Abilities(

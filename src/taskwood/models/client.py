@@ -3,34 +3,32 @@
 import asyncio
 import builtins
 import logging
-import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from taskwood.config.secrets import MARKER, Secrets
 from taskwood.config.settings import Settings
 from taskwood.errors import ApiError, TimeoutError
 from taskwood.models.faults import RAISED, Fault
 from taskwood.models.messages import Reply
+from taskwood.models.prices import cost_usd, provider_of
 from taskwood.models.replies import THOUGHT_TAGS, without_surrogates
 from taskwood.models.wire.answers import Answer, read
 from taskwood.models.wire.request import Request
 from taskwood.models.wire.shrink import shrink
 
 logger = logging.getLogger("taskwood")
-T = TypeVar("T")
-Events = AsyncGenerator[str | Answer]
+Events = AsyncGenerator[str | Answer]  # "" is a sign of life, such as a piece of reasoning
 
 MAX_SHRINKS = 5
-KEY_SHAPED = re.compile(r"\bsk-[\w*-]{8,}")  # a refusal may quote a key, partly starred
 
 
 class Backend(Protocol):
-    """Makes single attempts, and raises only `Fault`."""
+    """Makes single attempts, and raises only `Fault`. It keeps to one event loop."""
 
-    label: str
+    name: str
+    url: str | None
     key_hint: str
     url_hint: str
     secrets: list[str]
@@ -41,22 +39,29 @@ class Backend(Protocol):
 
 
 class ModelClient:
-    def __init__(self, backend: Backend, settings: Settings, *, in_text: bool) -> None:
-        self._backend, self._settings = backend, settings
+    """Making one blocks: do that in a thread."""
+
+    def __init__(
+        self, backend: Backend, settings: Settings, *, in_text: bool, is_free: bool = False
+    ) -> None:
+        self._backend, self._settings, self._is_free = backend, settings, is_free
+        self._label = f"'{backend.name}'" + (f" at {backend.url}" if backend.url else "")
         self._refused = frozenset({"tools"} if in_text else ())
+        if not is_free:
+            provider_of(backend.name, backend.url)  # loads the prices
 
     async def complete(self, request: Request) -> Reply:
-        request, answer = await self._persist(request, self._backend.send)
-        return read(request, answer)
+        async def whole(request: Request) -> Events:
+            yield await self._backend.send(request)
+
+        request, events, answer = await self._persist(request, whole)
+        await events.aclose()
+        assert isinstance(answer, Answer)
+        return self._reply(request, answer)
 
     async def stream(self, request: Request) -> AsyncGenerator[str | Reply]:
         """Repeats a request only until its first piece, since what was shown cannot be unsaid."""
-
-        async def begin(request: Request) -> tuple[Events, str | Answer]:
-            events = self._backend.stream(request)
-            return events, await anext(events)
-
-        request, (events, event) = await self._persist(request, begin)
+        request, events, event = await self._persist(request, self._backend.stream)
         text, shown = "", False
         async with aclosing(events):
             while isinstance(event, str):
@@ -67,13 +72,20 @@ class ModelClient:
                     shown = True
                     yield without_surrogates(event)
                 event = await self._next(events)
-        reply = read(request, event)
+        reply = self._reply(request, event)
         if reply.text and not shown:
             yield reply.text
         yield reply
 
     async def close(self) -> None:
         await self._backend.close()
+
+    def _reply(self, request: Request, answer: Answer) -> Reply:
+        if self._is_free:  # llama.cpp would answer with the path of its file
+            return replace(read(request, answer), model=self._backend.name, cost_usd=0.0)
+        model = answer.model or self._backend.name
+        cost = cost_usd(model, self._backend.url, answer.usage)
+        return replace(read(request, answer), model=model, cost_usd=cost)
 
     async def _next(self, events: Events) -> str | Answer:
         try:
@@ -85,17 +97,20 @@ class ModelClient:
             raise self._explain(fault) from None
 
     async def _persist(
-        self, request: Request, attempt: Callable[[Request], Awaitable[T]]
-    ) -> tuple[Request, T]:
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + self._settings.model_timeout
+        self, request: Request, attempt: Callable[[Request], Events]
+    ) -> tuple[Request, Events, str | Answer]:
+        """The request that worked, its events, and the first of them that is not empty."""
+        clock, timeout = asyncio.get_running_loop().time, self._settings.model_timeout
+        deadline = clock() + timeout
         request = replace(request, without=self._refused)
         retries = shrinks = 0
         fault = None
         while True:
+            events = attempt(request)
             try:
-                async with asyncio.timeout_at(deadline):
-                    result = await attempt(request)
+                async with asyncio.timeout_at(deadline) as limit:
+                    while not (event := await anext(events)):
+                        limit.reschedule(deadline := clock() + timeout)
             except builtins.TimeoutError:
                 is_unreachable = fault is not None and fault.status is None
                 raise (
@@ -105,20 +120,21 @@ class ModelClient:
                 fault = raised
             else:
                 self._remember(request)
-                return request, result
+                return request, events, event
 
-            if fault.is_overflow:
+            if "no_room_to_reply" in fault.meanings:
+                return request, events, Answer({}, "length")
+            if adapted := self._adapt(request, fault):
+                request = adapted
+            elif "overflow" in fault.meanings:
                 shorter = shrink(request.messages)
                 if shrinks == MAX_SHRINKS or shorter == list(request.messages):
                     raise self._explain(fault)
                 if not shrinks:
                     logger.warning(
-                        "A prompt was too long for the model %s, and was shortened.",
-                        self._backend.label,
+                        "A prompt was too long for the model %s, and was shortened.", self._label
                     )
                 request, shrinks = replace(request, messages=shorter), shrinks + 1
-            elif adapted := self._adapt(request, fault):
-                request = adapted
             elif (pause := fault.pause(retries)) is not None and clock() + pause < deadline:
                 await asyncio.sleep(pause)
                 retries += 1
@@ -126,11 +142,10 @@ class ModelClient:
                 raise self._explain(fault)
 
     def _adapt(self, request: Request, fault: Fault) -> Request | None:
-        for feature in fault.refused():
+        for feature in ["images"] if "overflow" in fault.meanings else fault.meanings:
             if feature == "tools" and self._settings.tool_protocol == "native":
                 continue
-            adapted = replace(request, without=request.without | {feature})
-            if adapted.body != request.body:
+            if adapted := request.avoiding(feature):
                 return adapted
         return None
 
@@ -138,40 +153,38 @@ class ModelClient:
         """Only a change that helped is kept. Images get another chance: one may have been bad."""
         learnt = request.without - self._refused
         if "images" in learnt:
-            logger.warning(
-                "The model %s refused an image, which was left out.", self._backend.label
-            )
+            logger.warning("The model %s could not take an image, which was left out.", self._label)
         if "tools" in learnt:
             logger.warning(
-                "The model %s has no tool calling, so it is driven in text.", self._backend.label
+                "The model %s has no tool calling, so it is driven in text.", self._label
             )
         self._refused |= learnt - {"images"}
 
     def _too_slow(self) -> TimeoutError:
         return TimeoutError(
-            f"The model {self._backend.label} did not answer in {self._settings.model_timeout:g} "
+            f"The model {self._label} did not answer in {self._settings.model_timeout:g} "
             "seconds. If it is only slow, raise TASKWOOD_MODEL_TIMEOUT."
         )
 
     def _explain(self, fault: Fault) -> ApiError:
-        backend, status = self._backend, fault.status
-        detail = Secrets([*backend.secrets, *self._settings.secrets()]).redact(fault.detail)
-        detail = without_surrogates(" ".join(KEY_SHAPED.sub(MARKER, detail).split())[:500]).rstrip(
-            "."
-        )
+        fault.hide([*self._backend.secrets, *self._settings.secrets()])
+        status = fault.status
+        detail = without_surrogates(" ".join(fault.detail.split())[:500]).rstrip(".")
         causes = {None: "could not be reached", RAISED: "failed", 200: "sent a faulty reply"}
         cause = causes.get(status, f"failed with status {status}")
-        message = f"The model {backend.label} {cause}: {detail}. {self._cure(fault)}"
+        message = f"The model {self._label} {cause}: {detail}. {self._cure(fault)}"
         return ApiError(message.strip(), status or None)
 
     def _cure(self, fault: Fault) -> str:
+        if "no_credit" in fault.meanings:
+            return "The account has no credit left. Add some, or use another key or model."
         if fault.status in (401, 403):
             return self._backend.key_hint
         if fault.status in (None, 200, 405):
             return self._backend.url_hint
-        if fault.is_overflow:
+        if "overflow" in fault.meanings:
             return "Set TASKWOOD_MODEL to a model with a larger context, or offer fewer tools."
-        if "tools" in fault.refused() and self._settings.tool_protocol == "native":
+        if "tools" in fault.meanings and self._settings.tool_protocol == "native":
             return "Set TASKWOOD_TOOL_PROTOCOL to auto or text."
         if fault.status == 404:
             return f"Check the model's name in TASKWOOD_MODEL. {self._backend.url_hint}"

@@ -10,7 +10,7 @@ from typing import Any
 
 from taskwood.config.settings import Settings
 from taskwood.errors import ApiError, ConfigurationError
-from taskwood.models import providers
+from taskwood.models import integrations, providers
 from taskwood.models.abilities import TRIAL_ABILITIES, Abilities
 from taskwood.models.client import ModelClient
 from taskwood.models.local.server import LocalModel
@@ -57,7 +57,12 @@ class Choice:
         return self.is_embedded and self.name == providers.TRIAL
 
 
+Slot = tuple[Choice, asyncio.AbstractEventLoop]  # a connection works only in its own loop
+
+
 class Models:
+    """Wherever a method takes `model`, that name stands in for the role's own model."""
+
     def __init__(
         self, settings: Settings, model: Any = None, by_role: Mapping[str, Any] | None = None
     ) -> None:
@@ -68,27 +73,31 @@ class Models:
             role: Choice.of(model)
             for role, model in [*settings.models.items(), *(by_role or {}).items()]
         }
-        self._clients: dict[Choice, ModelClient] = {}
+        self._clients: dict[Slot, ModelClient] = {}
         self._servers: dict[str, LocalModel] = {}
         self._locks: dict[Choice, threading.Lock] = {}
 
-    def name(self, role: str) -> str | None:
-        choice = self._by_role.get(role, self._default)
+    def name(self, role: str, model: str | None = None) -> str | None:
+        choice = self._find(role, model)
         return choice.name if choice else None
 
-    def abilities(self, role: str) -> Abilities:
-        choice = self._by_role.get(role, self._default)
-        return TRIAL_ABILITIES if choice and choice.is_trial else Abilities()
+    def abilities(self, role: str, model: str | None = None) -> Abilities:
+        choice = self._find(role, model)
+        if choice is None:
+            return Abilities()
+        abilities = TRIAL_ABILITIES if choice.is_trial else Abilities()
+        return replace(abilities, is_guided=self._is_guided(choice))
 
-    def require(self, role: str = "planner") -> None:
+    def require(self, role: str = "planner", model: str | None = None) -> None:
         """Raises `ConfigurationError` unless the settings give the role a model. Sends nothing."""
-        choice = self._choose(role)
+        choice = self._choose(role, model)
         if choice.identity is None:
-            providers.check(choice.name, self._settings)
+            check = integrations.check if integrations.serves(choice.name) else providers.check
+            check(choice.name, self._settings)
 
-    def available(self, role: str) -> bool:
+    def available(self, role: str, model: str | None = None) -> bool:
         try:
-            self.require(role)
+            self.require(role, model)
         except ConfigurationError:
             return False
         return True
@@ -104,17 +113,16 @@ class Models:
     ) -> Reply:
         """Raises `ApiError`, `TimeoutError` or `ConfigurationError`, and nothing else."""
         choice = self._choose(role, options.model)
+        request = self._fit(Request(role, messages, options, task, tools), choice)
         async with self._using(choice) as client:
-            return await client.complete(
-                Request(role, messages, _fit(options, choice), task, tools)
-            )
+            return await client.complete(request)
 
     async def stream(
         self, role: str, messages: Sequence[Message], *, options: Options = DEFAULTS
     ) -> AsyncGenerator[str | Reply]:
         """Yields pieces of text, then the whole reply."""
         choice = self._choose(role, options.model)
-        request = Request(role, messages, _fit(options, choice), streamed=True)
+        request = self._fit(Request(role, messages, options), choice)
         async with self._using(choice) as client, aclosing(client.stream(request)) as events:
             async for event in events:
                 yield event
@@ -122,47 +130,69 @@ class Models:
     async def close(self) -> None:
         clients, self._clients = self._clients, {}
         servers, self._servers = self._servers, {}
-        for client in list(clients.values()):
-            await client.close()
+        for (_, loop), client in list(clients.items()):
+            if loop is asyncio.get_running_loop():
+                await client.close()
         for server in list(servers.values()):
             await asyncio.to_thread(server.close)
 
-    def _choose(self, role: str, name: str | None = None) -> Choice:
-        choice = self._by_role.get(role, self._default)
-        if name and not (choice and choice.name == name):
-            return Choice(name)
-        if choice is None:
+    def _find(self, role: str, name: str | None) -> Choice | None:
+        own = self._by_role.get(role, self._default)
+        if not (name := (name or "").strip()):
+            return own
+        known = (own, self._default, *self._by_role.values())
+        return next((choice for choice in known if choice and choice.name == name), Choice(name))
+
+    def _choose(self, role: str, name: str | None) -> Choice:
+        if (choice := self._find(role, name)) is None:
             raise ConfigurationError(providers.NO_MODEL)
         return choice
 
+    def _is_guided(self, choice: Choice) -> bool:
+        return choice.is_embedded if self._settings.guided is None else self._settings.guided
+
+    def _fit(self, request: Request, choice: Choice) -> Request:
+        options = request.options
+        is_guided = options.is_guided or self._is_guided(choice)
+        if choice.is_trial:  # it is of no use without a schema, guided or not
+            limit = options.max_tokens or TRIAL_MAX_TOKENS
+            options = replace(options, temperature=options.temperature or 0, max_tokens=limit)
+        elif not is_guided:  # hosted models' constrained output damages free-form arguments
+            options = replace(options, json_schema=None)
+        return replace(request, options=options, is_guided=is_guided)
+
     @asynccontextmanager
     async def _using(self, choice: Choice) -> AsyncIterator[ModelClient]:
-        client = await self._client(choice)
+        slot = choice, asyncio.get_running_loop()
+        client = self._clients.get(slot) or await asyncio.to_thread(self._open, slot)
         try:
             yield client
         except ApiError as error:
-            if choice.is_embedded and not error.status_code and self._clients.get(choice) is client:
-                del self._clients[choice]  # its server has died; the next call starts it again
+            if choice.is_embedded and not error.status_code and self._clients.get(slot) is client:
+                del self._clients[slot]  # its server has died; the next call starts it again
                 await client.close()
             raise
 
-    async def _client(self, choice: Choice) -> ModelClient:
-        return self._clients.get(choice) or await asyncio.to_thread(self._open, choice)
-
-    def _open(self, choice: Choice) -> ModelClient:
+    def _open(self, slot: Slot) -> ModelClient:
+        choice, _ = slot
         with self._locks.setdefault(choice, threading.Lock()):
-            if client := self._clients.get(choice):
+            for ended in [other for other in list(self._clients) if other[1].is_closed()]:
+                self._clients.pop(ended, None)
+            if client := self._clients.get(slot):
                 return client
-            client = self._clients[choice] = self._connect(choice)
+            client = self._clients[slot] = self._connect(choice)
             return client
 
     def _connect(self, choice: Choice) -> ModelClient:
+        from taskwood.models.chat_model import ChatModel
+
         settings = self._settings
         in_text = settings.tool_protocol == "text"
         if choice.identity is not None:
-            from taskwood.models.chat_model import ChatModel
-
             return ModelClient(ChatModel(choice.chat_model, choice.name), settings, in_text=in_text)
+        if integrations.serves(choice.name):
+            backend = integrations.connect(choice.name, settings)
+            return ModelClient(backend, settings, in_text=in_text)
         if choice.is_embedded:
             provider = self._start(choice)
             if "model_timeout" not in settings.model_fields_set:
@@ -173,7 +203,8 @@ class Models:
             provider = providers.remote(choice.name, settings)
         from taskwood.models.endpoint import Endpoint
 
-        return ModelClient(Endpoint(provider, settings.model_timeout), settings, in_text=in_text)
+        endpoint = Endpoint(provider, settings.model_timeout)
+        return ModelClient(endpoint, settings, in_text=in_text, is_free=choice.is_embedded)
 
     def _start(self, choice: Choice) -> providers.Provider:
         providers.check(choice.name, self._settings)
@@ -182,12 +213,3 @@ class Models:
                 logger.warning(TRIAL_NOTICE)
             self._servers[choice.name] = LocalModel(choice.name, self._settings.home)
         return providers.embedded(choice.name, *self._servers[choice.name].start())
-
-
-def _fit(options: Options, choice: Choice) -> Options:
-    if not choice.is_embedded:  # hosted models' constrained output damages free-form arguments
-        return replace(options, json_schema=None)
-    if choice.is_trial:
-        limit = options.max_tokens or TRIAL_MAX_TOKENS
-        return replace(options, temperature=options.temperature or 0, max_tokens=limit)
-    return options

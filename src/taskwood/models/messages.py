@@ -42,13 +42,16 @@ class Options:
     temperature: float | None = None
     max_tokens: int | None = None
     stop: list[str] | None = None
-    json_schema: dict[str, Any] | None = None  # constrains the embedded model only
+    json_schema: dict[str, Any] | None = None  # holds a guided model's reply; others ignore it
+    is_guided: bool = False  # guides this call, even if the model is not a guided one
 
 
 @dataclass(frozen=True)
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
+    cache_read_tokens: int = 0  # these two are part of `input_tokens`
+    cache_write_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,3 +62,5 @@ class Reply:
     usage: Usage = Usage()
     extra: dict[str, Any] = field(default_factory=dict)  # JSON that the provider wants back
     flaw: str = "was cut off"  # why, if `cut_off`: it follows "The reply"
+    model: str | None = None  # the name that answered
+    cost_usd: float | None = None  # an estimate; None if the model's price is not known

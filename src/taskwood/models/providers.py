@@ -1,6 +1,7 @@
 """From a model's name and the settings to the place that serves it."""
 
 from dataclasses import dataclass, field
+from urllib.parse import parse_qsl
 
 from pydantic import SecretStr
 
@@ -9,8 +10,9 @@ from taskwood.errors import ConfigurationError
 from taskwood.models.local import server
 
 TRIAL = "local"
+NO_KEY = "no-key"  # an SDK that is given no key seeks one in the environment
 OPENAI_URL = "https://api.openai.com/v1"
-OPENAI_DEFAULT = "gpt-5.4-mini"  # the gpt-6 models take tools through the Responses API
+OPENAI_DEFAULT = "gpt-5.4-mini"
 YANDEX_URL = "https://llm.api.cloud.yandex.net/v1"
 YANDEX_DEFAULT = "yandex:yandexgpt"
 
@@ -18,7 +20,8 @@ INSTALL_LOCAL = "install Taskwood with its `local` extra: pip install '.[local]'
 NO_MODEL = f"""\
 No model is available. There are three ways to get one:
   1. Any OpenAI-compatible endpoint: set OPENAI_API_KEY, or OPENAI_BASE_URL and TASKWOOD_MODEL.
-  2. YandexGPT: set YANDEX_API_KEY and YANDEX_FOLDER_ID.
+  2. Claude: set ANTHROPIC_API_KEY and TASKWOOD_MODEL=anthropic:NAME.
+     YandexGPT: set YANDEX_API_KEY and YANDEX_FOLDER_ID.
   3. A model on this machine, with no key: {INSTALL_LOCAL}."""
 
 
@@ -29,7 +32,8 @@ class Provider:
     key: str | None = field(repr=False)
     key_hint: str  # what to check when the key is refused
     url_hint: str  # what to check when nothing answers
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    query: dict[str, str] = field(default_factory=dict, repr=False)
     owns_openai_settings: bool = False
 
 
@@ -62,12 +66,14 @@ def remote(name: str, settings: Settings) -> Provider:
             f"The model '{name}' has no endpoint. Set OPENAI_API_KEY for OpenAI, or "
             "OPENAI_BASE_URL for another server, such as http://localhost:11434/v1 for Ollama."
         )
+    url, _, query = (settings.openai_base_url or OPENAI_URL).partition("?")  # Azure's has one
     return Provider(
-        (settings.openai_base_url or OPENAI_URL).rstrip("/").removesuffix("/chat/completions"),
+        url.rstrip("/").removesuffix("/chat/completions"),
         name.removeprefix("openai:"),
         key,
         key_hint="Check OPENAI_API_KEY." if key else "Set OPENAI_API_KEY.",
         url_hint="Check OPENAI_BASE_URL, which usually ends in /v1.",
+        query=dict(parse_qsl(query)),
         owns_openai_settings=True,
     )
 
@@ -108,7 +114,12 @@ def _yandex(name: str, settings: Settings) -> Provider:
         key,
         key_hint="Check YANDEX_API_KEY and YANDEX_FOLDER_ID.",
         url_hint="Check the network.",
-        headers={"OpenAI-Project": folder},
+        headers={
+            # As its own SDK sends them. An IAM token begins with "t1.".
+            "Authorization": f"Bearer {key}" if key.startswith("t1.") else f"Api-Key {key}",
+            "OpenAI-Project": folder,
+            "x-data-logging-enabled": "false",
+        },
     )
 
 

@@ -101,7 +101,9 @@ def _name_of(embeddings: Any) -> str:
 def _load(name: str, settings: Settings) -> Embeddings:
     kind, _, model = name.partition(":")
     if kind == "openai" and model:
-        return _endpoint(name, settings)
+        from taskwood.memory.facts.endpoint_embeddings import EndpointEmbeddings
+
+        return EndpointEmbeddings(providers.remote(name, settings), settings.model_timeout)
     if kind != "local" or not model:
         raise ConfigurationError("its name is not local, local:REPO or openai:NAME")
     if not importlib.util.find_spec("fastembed"):
@@ -109,17 +111,3 @@ def _load(name: str, settings: Settings) -> Embeddings:
     from taskwood.memory.facts.local_embeddings import LocalEmbeddings
 
     return LocalEmbeddings(model, settings.home / "cache" / "embeddings")
-
-
-def _endpoint(name: str, settings: Settings) -> Embeddings:
-    from langchain_openai import OpenAIEmbeddings
-    from pydantic import SecretStr
-
-    provider = providers.remote(name, settings)
-    return OpenAIEmbeddings(
-        model=provider.model,
-        base_url=provider.url,
-        api_key=SecretStr(provider.key or "none"),
-        timeout=settings.model_timeout,
-        check_embedding_ctx_length=False,  # or it sends token ids, which only OpenAI takes
-    )

@@ -1,25 +1,14 @@
 """Reads what a backend received into a `Reply`."""
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from taskwood.models import quirks
 from taskwood.models.messages import Reply, ToolCall, Usage
 from taskwood.models.replies import is_program, without_surrogates, without_thoughts
 from taskwood.models.wire import calls, tags, text_protocol
 from taskwood.models.wire.request import Json, Request, echoed
 
-# LangChain joins a reason that a stream gave twice, as "stopstop".
-WHOLE = re.compile(
-    r"(stop_sequence|stop|end_turn|eos_token|eos|completed?|tool_calls?|tool_use|function_call)*"
-)
-FLAWS = {
-    "was cut off": re.compile(r"length|token|context_window"),
-    "was stopped by the provider's filter": re.compile(
-        r"filter|safety|recitation|prohibited|blocklist|guardrail|sensitive"
-    ),
-    "was a refusal": re.compile(r"refusal"),
-}
 UNREAD_CALL = "held a tool call that could not be read"
 
 
@@ -30,29 +19,27 @@ class Answer:
     message: Json
     finish_reason: str | None = None
     usage: Usage = field(default_factory=Usage)
+    model: str | None = None
 
 
 def read(request: Request, answer: Answer) -> Reply:
     message = answer.message
     refusal = text_of(message.get("refusal"))
     text = without_thoughts(without_surrogates(text_of(message.get("content")) or refusal))
-    reply = Reply(text, usage=answer.usage)
+    reply = Reply(text, usage=answer.usage, model=answer.model)
     if flaw := _flaw("refusal" if refusal else answer.finish_reason):
         return replace(reply, cut_off=True, flaw=flaw)
 
     entries = [entry for entry in as_list(message.get("tool_calls")) if isinstance(entry, dict)]
-    reply = replace(reply, extra=_extra(message, entries))
-    if entries:
-        made = tuple(_call(request, entry) for entry in entries)
-        return replace(reply, text=calls.before_ending(text), calls=made)
-    if is_program(text):
-        return reply
-    if request.tools:
-        text, written = _calls_in_text(request, text)
-        reply = replace(reply, text=text, calls=written)
-    if not reply.calls and _holds_a_call(request, text):
-        return replace(reply, cut_off=True, flaw=UNREAD_CALL)
-    return reply
+    made = tuple(_call(request, entry) for entry in entries)
+    if made:
+        text = calls.before_ending(text)
+    elif request.tools and not is_program(text):
+        text, made = _calls_in_text(request, text)
+    if not made and _holds_a_call(request, text):
+        return replace(reply, text=text, cut_off=True, flaw=UNREAD_CALL)
+    extra = _extra(message, entries) if request.tools else {}
+    return replace(reply, text=text, calls=made[:1] if request.is_guided else made, extra=extra)
 
 
 def text_of(content: Any) -> str:
@@ -73,11 +60,9 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _flaw(finish_reason: str | None) -> str | None:
-    reason = str(finish_reason or "").lower()[:80]
-    if WHOLE.fullmatch(reason):
-        return None
-    known = (flaw for flaw, words in FLAWS.items() if words.search(reason))
-    return next(known, f"was cut off ({without_surrogates(reason)})")
+    reason = without_surrogates(str(finish_reason or ""))[:80]
+    meaning = next(iter(quirks.meanings("finish_reason", reason)), f"was cut off ({reason})")
+    return None if meaning == "whole" else meaning
 
 
 def _extra(message: Json, entries: list[Json]) -> Json:

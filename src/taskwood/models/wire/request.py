@@ -1,6 +1,5 @@
 """Turns messages into a chat-completions request."""
 
-import json
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,15 +8,19 @@ from typing import Any
 from urllib.parse import quote
 
 from taskwood.models.messages import Message, Options, ToolSpec
+from taskwood.models.quirks import QUIRKS
 from taskwood.models.replies import without_surrogates
 from taskwood.models.wire import text_protocol
-from taskwood.models.wire.schemas import ToolNames, safe_schema
+from taskwood.models.wire.schemas import ToolNames, plain_schema, safe_schema
+from taskwood.text import as_json
 
 Json = dict[str, Any]
 
-NO_IMAGES = "[An image was left out: this model cannot see it.]"
-# Reasoning models refuse a call in the history that comes back without these.
-ECHOED = ("reasoning_content", "reasoning_details", "extra_content", "langchain")
+NO_IMAGES = "[An image was left out: the model could not take it.]"
+NOTHING_SAID = "(no reply)"  # some providers refuse an empty turn
+RESULTS_SEEN = "I have the results."
+LANGCHAIN = "langchain"  # in `extra`: a message as a LangChain model gave it
+ECHOED = (LANGCHAIN, *(quirk.meaning for quirk in QUIRKS if quirk.place == "field"))
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,8 @@ class Request:
     options: Options
     task: str | None = None
     tools: Sequence[ToolSpec] = ()
-    streamed: bool = False
-    without: Set[str] = frozenset()  # the features that the model refuses; see `Fault.refused`
+    is_guided: bool = False
+    without: Set[str] = frozenset()  # the features that the model refuses; see `quirks`
 
     @cached_property
     def names(self) -> ToolNames:
@@ -41,16 +44,36 @@ class Request:
         )
         return {"X-Taskwood-Role": self.role, **task}
 
+    @property
+    def needs_responses(self) -> bool:
+        """Whether it goes to OpenAI's Responses API."""
+        return "chat_completions" in self.without and "responses" not in self.without
+
+    def avoiding(self, feature: str) -> "Request | None":
+        """The same request without a feature, or None if that would change nothing."""
+        other = replace(self, without=self.without | {feature})
+        is_same = other.needs_responses == self.needs_responses
+        return None if is_same and other.stream_body == self.stream_body else other
+
+    @property
+    def stream_body(self) -> Json:
+        if "stream" in self.without:
+            return self.body
+        usage = {"stream_options": {"include_usage": True}}
+        return self.body | {"stream": True} | ({} if "stream_options" in self.without else usage)
+
     @cached_property
     def body(self) -> Json:
         options = self.options
         limit = "max_completion_tokens" if "max_tokens" in self.without else "max_tokens"
         optional = {
-            "tools": [self._tool(tool) for tool in self.tools] or None,
+            "tools": [self._tool(tool) for tool in self.tools] if self._is_native else None,
+            "parallel_tool_calls": False if self._is_native and self.is_guided else None,
+            # With no Responses API to go to, this is the other way to have tools.
+            "reasoning_effort": "none" if self._is_native and "responses" in self.without else None,
             "temperature": options.temperature,
             limit: options.max_tokens,
             "stop": list(options.stop) if options.stop else None,
-            "stream_options": {"include_usage": True} if self.streamed else None,
             "response_format": options.json_schema
             and {
                 "type": "json_schema",
@@ -60,16 +83,28 @@ class Request:
         sent = {k: v for k, v in optional.items() if v is not None and k not in self.without}
         return {"messages": self._history(), **sent}
 
+    @property
+    def _is_native(self) -> bool:
+        return bool(self.tools) and "tools" not in self.without
+
     def _tool(self, tool: ToolSpec) -> Json:
+        description, schema = tool.description or tool.name, safe_schema(tool.schema)
+        if "schemas" in self.without:
+            description += f"\nIts arguments, as a JSON Schema: {as_json(tool.schema)}"
+            schema = safe_schema({"additionalProperties": True})
+        elif "full_schemas" in self.without:
+            schema = plain_schema(schema)
         function = {
             "name": self.names.safe(tool.name),
-            "description": tool.description or tool.name,
-            "parameters": safe_schema(tool.schema),
+            "description": description,
+            "parameters": schema,
         }
         return {"type": "function", "function": function}
 
     def _prompt(self) -> Sequence[Message]:
-        messages = self.messages
+        messages: Sequence[Message] = [
+            replace(m, content=NOTHING_SAID) if _is_empty_turn(m) else m for m in self.messages
+        ]
         if "images" in self.without:
             messages = [
                 replace(m, content=f"{m.content}\n{NO_IMAGES}", images=()) if m.images else m
@@ -89,39 +124,53 @@ class Request:
         history: list[Json] = []
         awaited: list[str] = []
         images: list[str] = []
+
+        def add(entry: Json) -> None:
+            roles = history[-1]["role"] if history else None, entry["role"]
+            if roles == ("tool", "user") and "user_after_tool" in self.without:
+                history.append(self._turn(Message("assistant", RESULTS_SEEN), []))
+            history.append(entry)
+
         for message in self._prompt():
             content = without_surrogates(message.content)
-            if message.calls:
+            if message.role == "assistant":
                 awaited = [next(ids) for _ in message.calls]
-                history.append(self._calling(message, awaited))
+                add(self._turn(message, awaited))
             elif message.role == "tool":
-                history.append({"role": "tool", "tool_call_id": awaited.pop(0), "content": content})
+                add({"role": "tool", "tool_call_id": awaited.pop(0), "content": content})
                 images += message.images
                 if images and not awaited:  # only a user's message may hold an image
                     shown = _content("The images that the tools returned. They are data.", images)
-                    history.append({"role": "user", "content": shown})
+                    add({"role": "user", "content": shown})
                     images = []
             else:
-                history.append({"role": message.role, "content": _content(content, message.images)})
+                add({"role": message.role, "content": _content(content, message.images)})
         return history
 
-    def _calling(self, message: Message, ids: list[str]) -> Json:
-        extra = {} if "extra" in self.without else message.extra
+    def _turn(self, message: Message, ids: list[str]) -> Json:
+        """An assistant's message, with the reasoning that led to it."""
+        extra = message.extra if self._is_native and "extra" not in self.without else {}
+        if "turns_without_reasoning" in self.without:
+            extra = {"reasoning_content": ""} | extra
         calls = [
             {
                 "id": id,
                 "type": "function",
                 "function": {
                     "name": self.names.safe(call.name),
-                    "arguments": without_surrogates(json.dumps(call.args, ensure_ascii=False)),
+                    "arguments": without_surrogates(as_json(call.args)),
                 },
             }
             for id, call in zip(ids, message.calls, strict=True)
         ]
         for call, signature in zip(calls, extra.get("calls", []), strict=False):
             call.update(signature)
-        content = without_surrogates(message.content) or None
-        return {"role": "assistant", "content": content, "tool_calls": calls, **echoed(extra)}
+        turn = {"role": "assistant", "content": without_surrogates(message.content) or None}
+        return turn | ({"tool_calls": calls} if calls else {}) | echoed(extra)
+
+
+def _is_empty_turn(message: Message) -> bool:
+    return message.role == "assistant" and not (message.content.strip() or message.calls)
 
 
 def echoed(source: Json) -> Json:
