@@ -1,11 +1,13 @@
 """What LangChain's callbacks and a graph's stream see of a model call."""
 
+import json
+
 import pytest
 from langchain_core.callbacks import AsyncCallbackHandler
 from langchain_core.language_models import FakeListChatModel
 from langgraph.graph import START, StateGraph
 
-from support.providers import deltas, refusal
+from support.providers import deltas, raw, refusal
 from support.stand_in import use
 from taskwood.models.messages import Message, ToolCall, ToolSpec
 
@@ -88,17 +90,73 @@ def piece(arguments, name=None, **labels):
 async def test_a_streamed_reply_is_read_like_a_whole_one(connect, stand_in, pieces):
     thoughts = [{"reasoning_content": "H"}, {"reasoning_content": "m."}]
     stand_in.raw = [deltas(*thoughts, *pieces, reason="tool_calls")]
-    stream = asking(connect()).astream({}, stream_mode=["messages", "values"])
-    *_, (_, state) = [event async for event in stream]
-    assert state["reply"].calls == tuple(ToolCall("lookup", {"key": key}) for key in "kz")
-    assert state["reply"].extra == {"reasoning_content": "Hm."}
+    _, reply = await streamed(connect())
+    assert reply.calls == tuple(ToolCall("lookup", {"key": key}) for key in "kz")
+    assert reply.extra == {"reasoning_content": "Hm."}
 
 
 async def test_streamed_arguments_that_stop_short_are_not_completed(connect, stand_in):
     stand_in.raw = [deltas(piece('{"key": "Pay 1', "lookup", index=0))]
-    stream = asking(connect()).astream({}, stream_mode=["messages", "values"])
-    *_, (_, state) = [event async for event in stream]
-    assert state["reply"].calls[0].problem
+    _, reply = await streamed(connect())
+    assert reply.calls[0].problem
+
+
+def named_events(*events):
+    return raw("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events))
+
+
+async def streamed(models):
+    """The tokens that a graph's stream showed, and the reply."""
+    events = [e async for e in asking(models).astream({}, stream_mode=["messages", "values"])]
+    tokens = [event[0].text for mode, event in events if mode == "messages" and event[0].text]
+    return tokens, events[-1][1]["reply"]
+
+
+@pytest.mark.parametrize(("reason", "calls"), [("tool_use", 1), ("max_tokens", 0)])
+async def test_claude_is_streamed(connect, stand_in, reason, calls):
+    usage = {"input_tokens": 7, "output_tokens": 3}
+    message = {"id": "m", "role": "assistant", "model": "claude", "content": [], "usage": usage}
+    call = {"type": "tool_use", "id": "toolu_1", "name": "lookup", "input": {}}
+    arguments = {"type": "input_json_delta", "partial_json": '{"key": "k"}'}
+    stand_in.raw = [
+        named_events(
+            {"type": "message_start", "message": message},
+            {
+                "type": "content_block_start",
+                "index": 0,
+                "content_block": {"type": "text", "text": ""},
+            },
+            {
+                "type": "content_block_delta",
+                "index": 0,
+                "delta": {"type": "text_delta", "text": "Hm"},
+            },
+            {"type": "content_block_start", "index": 1, "content_block": call},
+            {"type": "content_block_delta", "index": 1, "delta": arguments},
+            {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+            {"type": "message_stop"},
+        )
+    ]
+    tokens, reply = await streamed(
+        connect(model="anthropic:claude", anthropic_base_url=stand_in.url)
+    )
+    assert (tokens, reply.calls) == (["Hm"], (ToolCall("lookup", {"key": "k"}),) * calls)
+    assert (reply.usage.input_tokens, reply.usage.output_tokens) == (7, 3)
+
+
+async def test_the_responses_api_is_streamed(connect, stand_in):
+    place = {"item_id": "msg_1", "output_index": 0, "content_index": 0}
+    response = {"id": "resp_1", "created_at": 0, "model": "m", "status": "completed", "output": []}
+    stand_in.raw = [
+        raw(json.dumps({"error": {"message": "Use /v1/responses"}}), "application/json"),
+        named_events(
+            {"type": "response.output_text.delta", "delta": "O", **place},
+            {"type": "response.output_text.delta", "delta": "ak", **place},
+            {"type": "response.completed", "response": response},
+        ),
+    ]
+    tokens, reply = await streamed(connect())
+    assert (tokens, reply.text, reply.cut_off) == (["O", "ak"], "Oak", False)
 
 
 async def test_a_chat_in_pieces_is_a_run_too(connect, stand_in):

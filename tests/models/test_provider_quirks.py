@@ -7,6 +7,7 @@ import pytest
 
 from support.providers import completion, deltas, refusal
 from support.stand_in import Http, Use, use
+from taskwood.errors import ConfigurationError
 from taskwood.memory.facts.embeddings import choose_embedder
 from taskwood.models.client import ModelClient
 from taskwood.models.messages import Message, Options, ToolCall, ToolSpec, Usage
@@ -119,6 +120,21 @@ async def test_claude_gets_its_own_key_caching_and_its_thinking(connect, stand_i
     assert body["messages"][1]["content"] == [thinking, call]
     assert body["messages"][2]["content"][0]["tool_use_id"] == "toolu_1"
     assert "the-anthropic-key" in str(headers) and "the-openai-key" not in str(headers)
+
+
+async def test_another_package_reads_its_own_variables(connect, stand_in, monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "the-azure-key")
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", stand_in.url)
+    monkeypatch.delenv("OPENAI_API_VERSION", raising=False)
+    models = connect(model="azure_openai:mine")
+    with pytest.raises(ConfigurationError, match="OPENAI_API_VERSION") as raised:
+        await models.complete("chat", HELLO)
+    assert "azure-key" not in str(raised.value)
+
+    monkeypatch.setenv("OPENAI_API_VERSION", "preview")
+    stand_in.script["research"] = "Hi."
+    assert (await models.complete("chat", HELLO)).text == "Hi."
+    assert stand_in.headers[0]["api-key"] == "the-azure-key"
 
 
 async def test_azures_query_goes_after_the_path(connect, stand_in):
