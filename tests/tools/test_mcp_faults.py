@@ -47,6 +47,8 @@ class Scripted(BaseHTTPRequestHandler):
             return self.send(202)
         if method == "tools/call":
             return server.act(self)
+        if "cursor" in self.body.get("params", {}):
+            return server.act(self)
         return self.send(200, self.message(result=server.results.get(method, {})))
 
     def do_GET(self):
@@ -133,6 +135,16 @@ async def test_one_calls_trouble_is_its_own(open_box, remote, words):
     remote.release.set()
     assert await other == await box.use("send", again=True) == ToolResult("booked")
     assert (len(remote.got("tools/call")), len(remote.got("initialize"))) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("act", "more"), [(result({"tools": [{"name": "later"}]}), 1), (error(-32602, "Bad cursor"), 0)]
+)
+async def test_an_empty_cursor_may_or_may_not_lead_to_more(open_box, remote, act, more):
+    remote.act = act
+    remote.results["tools/list"]["nextCursor"] = ""
+    box = await open_box(servers=remote.listed)
+    assert sum(tool.server == "far" for tool in box.tools) == len(TOOLS) + more
 
 
 async def test_a_stream_that_can_be_resumed_is(open_box, remote):

@@ -125,7 +125,8 @@ async def test_a_restart_between_calls_leaves_no_action_in_doubt(open_box, serve
 
 @pytest.mark.parametrize("kind", ["http", "sse"])
 async def test_a_refusal_is_reported_without_the_address(open_box, site, kind):
-    site.pages["/mcp?key=private"] = (401, {}, b"")
-    entry = {"type": kind, "url": f"{site.url}/mcp?key=private"}
+    path = "/s/a-private-part-of-it/mcp"
+    site.pages[path] = (401, {}, f"Cannot serve {path}".encode())
+    entry = {"type": kind, "url": f"{site.url}{path}?key=private"}
     box = await open_box(servers={"far": entry})
     assert "401 Unauthorized" in box.problems["far"] and "private" not in box.problems["far"]

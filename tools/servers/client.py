@@ -76,7 +76,12 @@ class ServerClient:
         items: list[Json] = []
         cursors: list[Any] = []
         while len(cursors) < MAX_PAGES:
-            page = await self.request(method, {"cursor": cursors[-1]} if cursors else None)
+            try:
+                page = await self.request(method, {"cursor": cursors[-1]} if cursors else None)
+            except Refused:
+                if cursors[-1:] != [""]:
+                    raise
+                break  # by the standard it is a cursor, but some servers mean "no more"
             items += [item for item in page.get(key) or [] if isinstance(item, dict)]
             cursor = page.get("nextCursor")
             if cursor is None or cursor in cursors:

@@ -108,9 +108,6 @@ class Bearer(httpx.Auth):
     async def async_auth_flow(
         self, request: httpx.Request
     ) -> AsyncGenerator[httpx.Request, httpx.Response]:
-        if "Authorization" in request.headers:  # the server's entry has a key
-            yield request
-            return
         login = self._login or await self._load()
         if login and login.is_due:
             login = await self._after(login)

@@ -26,6 +26,7 @@ from taskwood.tools.web_client import read_at_most, web_client
 
 NOTIFY_SECONDS = 5  # the SDK sends nothing else until a notification has been taken
 QUOTED = 500  # characters of an error's body
+_PLAIN_PATH = 20  # characters; a longer path may be a key, and error pages quote it
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _EVENT_ID = re.compile(rb"^id: ?([^\r\n]+)", re.MULTILINE)
 
@@ -41,7 +42,7 @@ class Relay(httpx.AsyncBaseTransport):
         fail: Callable[[int, Exception], None],
     ) -> None:
         self._server, self._redact, self._fail = server, redact, fail
-        self._client = web_client(auth=bearer)
+        self._client = web_client(auth=None if server.has_own_key else bearer)
         self._notifying = asyncio.Lock()
         self._resumable: dict[str, int] = {}  # requests whose stream broke, by its last event
 
@@ -154,7 +155,11 @@ class Relay(httpx.AsyncBaseTransport):
             self._fail(request_id, NoReply(cause))
 
     def _quoted(self, body: bytes) -> str:
-        return one_line(self._redact(body[:EDGE].decode(errors="replace")), QUOTED)
+        text = self._redact(body[:EDGE].decode(errors="replace"))
+        path = httpx.URL(self._server.url or "").path
+        if len(path) > _PLAIN_PATH:
+            text = text.replace(path, "/…")
+        return one_line(text, QUOTED)
 
 
 class _Body(httpx.AsyncByteStream):
