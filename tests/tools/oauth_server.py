@@ -20,6 +20,7 @@ from mcp.server.fastmcp import FastMCP
 from mcp.shared.auth import OAuthToken
 
 port = int(sys.argv[1])
+URL = f"http://127.0.0.1:{port}/mcp"
 
 
 class Accounts:
@@ -56,7 +57,7 @@ class Accounts:
     async def exchange_authorization_code(self, client, *grant):
         access, refresh = secrets.token_hex(), secrets.token_hex()
         holder = {"client_id": client.client_id, "scopes": ["rooms"]}
-        self.access[access] = AccessToken(token=access, **holder)
+        self.access[access] = AccessToken(token=access, resource=URL, **holder)
         self.refresh[refresh] = RefreshToken(token=refresh, **holder)
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=3600)
 
@@ -73,7 +74,8 @@ server = FastMCP(
     auth_server_provider=accounts,
     auth=AuthSettings(
         issuer_url=f"http://127.0.0.1:{port}",
-        resource_server_url=f"http://127.0.0.1:{port}/mcp",
+        resource_server_url=URL,
+        validate_token_resource=True,
         required_scopes=["rooms"],
         client_registration_options=ClientRegistrationOptions(enabled=True),
     ),

@@ -9,6 +9,7 @@ import subprocess
 import httpx
 import pytest
 
+from support.documents import pdf
 from taskwood.tools.base import Caller, Denied
 from taskwood.tools.builtin import addresses, fetch, search
 
@@ -77,13 +78,18 @@ async def test_other_kinds_of_text(box, site, headers, body, expected):
     assert (await box.use("web_fetch", url=site.url)).text == expected
 
 
+async def test_a_document_is_read_as_text(box, site):
+    site.pages["/paper"] = (200, {"Content-Type": "application/pdf"}, pdf(["Oak is free"]))
+    assert "Oak is free" in (await box.use("web_fetch", url=f"{site.url}/paper")).text
+
+
 @pytest.mark.parametrize(
     ("page", "cause"),
     [
         ((404, {}, b""), "404"),
         ((302, {"Location": "/"}, b""), "redirects"),
         ((302, {"Location": "ftp://127.0.0.1/"}, b""), "not an http"),
-        ((200, {"Content-Type": "application/pdf"}, b"%PDF-1.7"), "application/pdf"),
+        ((200, {"Content-Type": "audio/wav"}, bytes(range(256))), "audio/wav"),
         ((200, HTML, b"<script>draw()</script>"), "JavaScript"),
         ((200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(fetch.MAX_DOWNLOAD + 1))), "over"),
         ((200, {"Content-Encoding": "gzip, gzip"}, b""), "compressed"),

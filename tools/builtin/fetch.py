@@ -12,6 +12,8 @@ from markdownify import MarkdownConverter
 
 from taskwood.config.settings import Settings
 from taskwood.errors import ApiError, TaskwoodError, ValidationError
+from taskwood.formats.office.kinds import is_office_file
+from taskwood.formats.office.reading import office_text
 from taskwood.formats.text_files import decode
 from taskwood.tools.base import ToolResult
 from taskwood.tools.builtin.addresses import PublicOnly
@@ -73,12 +75,13 @@ def _as_result(data: bytes, response: httpx.Response) -> ToolResult:
         if not text:
             raise ApiError(f"{url} has no readable text. It may need JavaScript.")
         return ToolResult(text)
+    if is_office_file(data, response.url.path):
+        return ToolResult(office_text(data, str(response.url.copy_with(query=None, fragment=None))))
     if charset:
         with suppress(LookupError, UnicodeError):
             return ToolResult(data.decode(charset).removeprefix("\ufeff"))
-    if not data.startswith(b"%PDF"):
-        with suppress(TaskwoodError):
-            return ToolResult(decode(data, url, guess=True))
+    with suppress(TaskwoodError):
+        return ToolResult(decode(data, url, guess=True))
     raise ApiError(f"{url} is {kind or 'binary data'}, not text. Download it with exec.")
 
 
