@@ -27,6 +27,12 @@ async def test_output_is_bounded_and_storable(box):
     assert "4000007 bytes left out" in text and len(text) < MAX_OUTPUT + 100
 
 
+async def test_the_gap_in_a_long_output_cuts_no_key_in_two(open_box):
+    box = await open_box(openai_api_key="sk-abcdefgh1234", start=False)
+    text = (await box.use("exec", command="echo odd; yes sk-abcdefgh1234 | head -n 100000")).text
+    assert "left out" in text and "sk-" not in text and "1234\n" not in text
+
+
 async def test_keys_stay_out_of_the_environment(box, monkeypatch):
     for name in ("OPENAI_API_KEY", "GH_PAT", "ODD_NAME"):
         monkeypatch.setenv(name, "private")

@@ -166,6 +166,20 @@ async def test_a_server_that_never_answers_is_given_up(open_box, mute, monkeypat
     assert "did not answer" in (await open_box(servers={"mute": mute})).problems["mute"]
 
 
+async def test_a_retry_waits_for_a_mended_server_and_not_for_one_that_hung(
+    open_box, mute, office, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(client, "START_SECONDS", 0.2)
+    for name in ("HANG_SECONDS", "REVIVE_PATIENCE_SECONDS"):
+        monkeypatch.setattr(f"taskwood.tools.servers.fleet.{name}", 0.1)
+    mended, hung = [await open_box(servers={"it": mute}) for _ in range(2)]
+    monkeypatch.setattr(client, "START_SECONDS", 600)
+    await hung.start(retry=True)
+    (tmp_path / "servers.json").write_text(json.dumps({"it": after("sleep 0.3", office)}))
+    await mended.start(retry=True)
+    assert (list(hung.problems), list(mended.problems)) == (["it"], [])
+
+
 async def test_closing_in_mid_start_leaves_no_process(open_box, mute, tmp_path):
     box = await open_box(servers={"mute": mute}, start=False)
     starting = asyncio.create_task(box.start())

@@ -10,36 +10,41 @@ from taskwood.tools.processes import Child, safe_environment
 from taskwood.tools.schemas import text_parameters
 
 MAX_OUTPUT = 1_000_000  # bytes kept of each stream
+MARGIN = 10_000  # bytes on each side of a gap, which are dropped only after keys were hidden
+_END = MAX_OUTPUT // 2 + MARGIN
 
 
 class _Output:
     """The start and the end of a stream."""
 
-    def __init__(self, transcript: Transcript) -> None:
-        self._transcript = transcript
+    def __init__(self, transcript: Transcript, redact: Callable[[str], str]) -> None:
+        self._transcript, self._redact = transcript, redact
         self._kept = bytearray()
-        self._dropped = 0
+        self._size = 0
 
     def add(self, data: bytes) -> None:
         self._transcript.add(data)
+        self._size += len(data)
         self._kept += data
-        if (excess := len(self._kept) - MAX_OUTPUT) > 0:
-            del self._kept[MAX_OUTPUT // 2 : MAX_OUTPUT // 2 + excess]
-            self._dropped += excess
+        del self._kept[_END:-_END]
 
     def text(self) -> str:
         data = self._kept
-        if self._dropped:
-            gap = f"\n[{self._dropped} bytes left out]\n".encode()
-            data = data[: MAX_OUTPUT // 2] + gap + data[MAX_OUTPUT // 2 :]
+        if self._size > len(data):
+            start, end = self._clean(data[:_END]), self._clean(data[-_END:])
+            gap = f"\n[{self._size - MAX_OUTPUT} bytes left out]\n".encode()
+            data = start[:-MARGIN] + gap + end[MARGIN:]
         return data.decode(errors="replace").rstrip("\n")  # as in $(...)
+
+    def _clean(self, data: bytearray) -> bytearray:
+        return bytearray(self._redact(data.decode(errors="replace")).encode())
 
 
 def shell_tool(settings: Settings, redact: Callable[[str], str]) -> Tool:
     async def call(args: dict[str, Any], caller: Caller) -> ToolResult:
         transcript = Transcript(settings.home, caller, redact)
         await transcript.discard()  # that of an earlier try
-        out, err = _Output(transcript), _Output(transcript)
+        out, err = _Output(transcript, redact), _Output(transcript, redact)
         child = await Child.start(
             ["/bin/sh", "-c", args["command"]],
             cwd=settings.workspace,

@@ -18,6 +18,7 @@ logger = logging.getLogger("taskwood")
 
 REVIVE_EVERY_SECONDS = 30
 REVIVE_PATIENCE_SECONDS = 5
+HANG_SECONDS = 10  # a start that fails after longer than this has hung
 
 
 class Fleet:
@@ -28,7 +29,8 @@ class Fleet:
         self._running: dict[str, tuple[ServerClient, list[Tool]]] = {}
         self._trusted: set[Path] = set()  # when the list was first read
         self._tried_at = 0.0
-        self._fails_slowly = False
+        self._hung: list[Server] = []
+        self._may_hang = False  # the start under way has an entry that hung before
         self._reviving: asyncio.Task[None] | None = None
 
     @property
@@ -53,9 +55,9 @@ class Fleet:
         if self._reviving is None or self._reviving.done():
             self._tried_at = time.monotonic()
             self._reviving = asyncio.create_task(self._try_again())
-        waits_in_full = at_once and not self._fails_slowly
-        patience = None if waits_in_full else REVIVE_PATIENCE_SECONDS
-        await asyncio.wait([self._reviving], timeout=patience)
+        await asyncio.wait([self._reviving], timeout=REVIVE_PATIENCE_SECONDS)
+        if at_once and not self._may_hang:
+            await asyncio.wait([self._reviving])
 
     async def close(self) -> None:
         if self._reviving:
@@ -88,8 +90,9 @@ class Fleet:
         for name, problem in unreadable.items():
             if name not in self._running:
                 self._report(name, problem)
-        self._fails_slowly = False
         missing = [server for server in servers if server.name not in self._running]
+        self._may_hang = any(server in self._hung for server in missing)
+        self._hung = []
         async with asyncio.TaskGroup() as starting:
             for server in missing:
                 starting.create_task(self._start_one(server))
@@ -101,7 +104,8 @@ class Fleet:
         try:
             self._running[server.name] = client, await client.start()
         except Exception as error:
-            self._fails_slowly |= time.monotonic() - began > REVIVE_PATIENCE_SECONDS
+            if time.monotonic() - began > HANG_SECONDS:
+                self._hung.append(server)
             cure = f"Check its entry in {self._settings.mcp_config}."
             self._report(server.name, f"{describe(error)} {cure}")
         else:
