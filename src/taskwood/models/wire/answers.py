@@ -88,6 +88,7 @@ def _calls_in_text(request: Request, text: str) -> tuple[str, tuple[ToolCall, ..
 
 
 def _holds_a_call(request: Request, text: str) -> bool:
-    return not is_program(text) and (
-        tags.holds_markup(text) or calls.holds_a_call(text, request.names.real)
-    )
+    if is_program(text):
+        return False
+    is_bare = bool(request.tools) and calls.holds_a_call(text, request.names.real)
+    return is_bare or tags.holds_markup(text)
