@@ -32,11 +32,13 @@ class Scheduler:
 
     async def run(self) -> None:
         """Returns when the run has ended or waits, or has gone as far as the driver's mode."""
-        driver = self._driver
-        if driver.mode != "plan":
-            await driver.attend(self._work_off_agenda)
-        while driver.mode == "all" and driver.run.progress.status == "pending":  # just answered
-            await driver.attend(self._work_off_agenda)
+        driver, run = self._driver, self._driver.run
+        if driver.mode == "plan":
+            return
+        run.progress.awaits_review = False
+        await driver.attend(self._work_off_agenda)
+        while driver.mode == "all" and run.progress.status == "pending" and not run.unread_notes:
+            await driver.attend(self._work_off_agenda)  # it was answered just as it came to rest
 
     async def _work_off_agenda(self) -> None:
         run, root = self._driver.run, await self._driver.root_context()
@@ -45,7 +47,7 @@ class Scheduler:
         work_is_left = False
         answers: asyncio.Future[Any] = asyncio.ensure_future(run.news.wait())
         try:
-            while True:
+            while not run.unread_notes:
                 if answers.done():
                     run.news.clear()
                     answers = asyncio.ensure_future(run.news.wait())
@@ -61,11 +63,31 @@ class Scheduler:
                 await asyncio.wait([*self._running, answers], return_when=asyncio.FIRST_COMPLETED)
                 for future in [future for future in self._running if future.done()]:
                     agenda.report(self._running.pop(future), future.result())
+            await self._wind_down(root, agenda)
         finally:
             for future in (answers, *self._running):
                 future.cancel()
             await asyncio.gather(answers, *self._running, return_exceptions=True)
-        transitions.rest_run(run, can_move=work_is_left or agenda.notice_answers())
+        await run.refresh()
+        if run.unread_notes:
+            transitions.change_course(run)
+        else:
+            transitions.rest_run(run, can_move=work_is_left or agenda.notice_answers())
+
+    async def _wind_down(self, root: TaskContext, agenda: Agenda) -> None:
+        """After a note from the user: a change in flight may end, and all else stops."""
+        running = self._running
+        for future, task in running.items():
+            if not (
+                root.changes_in_flight[task.id]
+                or (task.item.tool and task.item.changes and not task.recovery)
+            ):
+                future.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+        for future, task in running.items():
+            if not future.cancelled():
+                agenda.report(task, future.result())
+        self._running.clear()
 
     def _may_start(self, context: TaskContext) -> bool:
         """In the mode `step`, one leaf runs, with the planning before it and the reports after."""
@@ -76,17 +98,18 @@ class Scheduler:
         return self._stepped in (None, context.task)
 
     def _start(self, context: TaskContext) -> None:
+        before = context.run.growth_of(context.task)
         transitions.start(context.run, context.task)
         context.log("started", way=route_of(context), attempt=context.task.attempt.number)
-        self._running[asyncio.ensure_future(contained(context, self._step(context)))] = context.task
+        step = contained(context, self._step(context, before))
+        self._running[asyncio.ensure_future(step)] = context.task
 
-    async def _step(self, context: TaskContext) -> StepEnd:
+    async def _step(self, context: TaskContext, before: object) -> StepEnd:
         run, task = context.run, context.task
-        before = run.growth_of(task)
         state = await self._invoke(context)
         if "outcome" in state:
             return Outcome(**state["outcome"])
-        if run.growth_of(task) == before:  # it would be started again, without end
+        if run.growth_of(task) == before and not run.unread_notes:  # it would start again, for ever
             raise RuntimeError("the task's step neither ended, nor asked, nor gained subtasks")
         return Waiting() if "__interrupt__" in state else Expanded()
 

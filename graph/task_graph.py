@@ -15,6 +15,7 @@ from taskwood.nodes.human import human
 from taskwood.nodes.planner import planner
 from taskwood.nodes.reflection import reflection
 from taskwood.nodes.router import router
+from taskwood.nodes.run.events import announced
 from taskwood.nodes.state import TaskState
 
 
@@ -24,14 +25,14 @@ async def _chosen(state: TaskState) -> str:
 
 task_graph = (
     StateGraph(TaskState, context_schema=TaskContext)
-    .add_node(router)
-    .add_node(aggregator)
-    .add_node(planner)
-    .add_node(direct)
-    .add_node(executor)
-    .add_node(act)
-    .add_node(reflection)
-    .add_node(human)
+    .add_node(announced(router))
+    .add_node(announced(aggregator))
+    .add_node(announced(planner))
+    .add_node(announced(direct))
+    .add_node(announced(executor))
+    .add_node(announced(act))
+    .add_node(announced(reflection))
+    .add_node(announced(human))
     .add_edge(START, "router")
     .add_conditional_edges("router", _chosen, ["aggregator", "planner", "direct", "executor"])
     .add_edge("aggregator", END)

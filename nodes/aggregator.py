@@ -5,94 +5,138 @@ from dataclasses import replace
 from langgraph.runtime import Runtime
 
 from taskwood.engine.context import TaskContext
-from taskwood.errors import (
-    ApiError,
-    BudgetError,
-    ConfigurationError,
-    TimeoutError,
-    ValidationError,
-)
+from taskwood.engine.hooks import COMPLAINTS
+from taskwood.engine.output import read_typed
+from taskwood.errors import ApiError, BudgetError, ConfigurationError, TimeoutError, ValidationError
 from taskwood.models.messages import Message
 from taskwood.nodes.state import TaskState, end_with
 from taskwood.plans.plan import ROOT
 from taskwood.plans.references.resolving import render
 from taskwood.prompts.sections import (
-    LEAST_SHARE,
-    PROMPTS,
     RESULTS_LIMIT,
-    report_of,
+    Section,
+    recall_facts,
+    reports_of,
     sections,
-    share_of,
+    system_prompt,
+    the_account,
+    the_answers,
+    the_output,
+    the_request,
 )
-from taskwood.runs.entries import Task
-from taskwood.runs.reports import bounded, join, only_fed_another
+from taskwood.runs.entries import Outcome, Task
+from taskwood.runs.evidence import evidence_of, failure_of, unmended_changes
+from taskwood.runs.reports import join
 from taskwood.runs.results import is_lost, scope_of
 from taskwood.runs.state import RunState
+from taskwood.text import as_json
 
 
 async def aggregator(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
     context = runtime.context
-    outcome = join(context.run, context.task)
-    words = _plans_own_answer(context.run, context.task)
-    if words is None and _is_worth_a_model(context):
+    run, parent = context.run, context.task
+    outcome = join(run, parent)
+    is_replanned = outcome.status == "completed" and parent.recovery == "replan"
+    if is_replanned and (culprit := next(unmended_changes(run, parent), None)):
+        return end_with(failure_of(culprit, evidence_of(run, parent)))
+    if parent.id == ROOT and outcome.status != "completed":
+        outcome.result = None  # the account will stand in place of the raw results
+    is_typed = parent.id == ROOT and run.spec.output_schema and outcome.status == "completed"
+    words = _plans_own_answer(run, parent)
+    if words is None and not is_typed and _is_worth_a_model(context):
         words = await _summary(context)
-    return end_with(outcome if words is None else replace(outcome, result=words, call=None))
+    if words is not None:
+        outcome = replace(outcome, result=words, call=None)
+    return end_with(await with_output(context, outcome))
 
 
-def _plans_own_answer(state: RunState, parent: Task) -> str | None:
+async def with_output(context: TaskContext, outcome: Outcome) -> Outcome:
+    """The root's outcome with its typed result, which a model writes where no step has."""
+    run, schema = context.run, context.run.spec.output_schema
+    if context.task.id != ROOT or schema is None or outcome.status != "completed":
+        return outcome
+    text = run.calls[outcome.call].result if outcome.call else outcome.result or ""
+    tries = COMPLAINTS + 1 if context.models.available("aggregator") else 0
+    messages: list[Message] = []
+    while True:
+        try:
+            value = read_typed(text, schema, context.hooks)
+        except ValidationError as error:
+            if (tries := tries - 1) < 0:
+                return Outcome("failed", error=str(error), ended_by="rule")
+            draft = ("The answer so far", None if run.is_parent(run.root) else text)
+            again = [Message("assistant", text), Message("user", f"{error}\nReply again.")]
+            messages = (
+                [*messages, *again] if messages else await _request(context, draft, the_output(run))
+            )
+        else:
+            words = value if isinstance(value, str) else as_json(value)
+            return replace(outcome, result=words, call=None, output=value)
+        reply = await context.ask_model("aggregator", messages)
+        text = (
+            f"(The reply {reply.flaw}.)"
+            if reply.cut_off and schema.get("type") != "string"
+            else reply.text
+        )
+
+
+def _plans_own_answer(run: RunState, parent: Task) -> str | None:
     if parent.answer is None:
         return None
-    if not all(_went_as_planned(state, task) for task in state.descendants(parent)):
+    if not all(_went_as_planned(run, task) for task in run.descendants(parent)):
         return None
     try:
-        return render(parent.answer, scope_of(state, parent))
+        return render(parent.answer, scope_of(run, parent))
     except ValidationError:
         return None
 
 
-def _went_as_planned(state: RunState, task: Task) -> bool:
-    was_changed = task.recovery or any(call.edited for call in state.calls_of(task))
-    is_unknown = not state.is_parent(task) and is_lost(state, task)
+def _went_as_planned(run: RunState, task: Task) -> bool:
+    was_changed = task.recovery or any(call.was_altered for call in run.calls_of(task))
+    is_unknown = not run.is_parent(task) and is_lost(run, task)
     return task.status == "completed" and not (task.skipped or was_changed or is_unknown)
 
 
 def _is_worth_a_model(context: TaskContext) -> bool:
-    run, parent, models = context.run, context.task, context.models
-    if not models.available("aggregator") or not models.abilities("aggregator").writes_reports:
+    """It is not, where it would only restate a result, or where others read that as data."""
+    run, parent = context.run, context.task
+    if (
+        not context.models.available("aggregator")
+        or not context.abilities("aggregator").writes_reports
+    ):
         return False
-    # A for_each, one of its rounds, or a replanned direct step: others read its result as data.
     if parent.item.for_each is not None or parent.item.element or parent.item.tool:
         return False
-    first, *others = run.children(parent)
-    if not others and not run.is_parent(first) and (first.recovery or not first.item.tool):
+    if all(_needs_no_model(run, task) for task in run.descendants(parent)):
         return False
-    return not all(_needs_no_model(run, task) for task in run.descendants(parent))
+    first, *others = run.children(parent)
+    return bool(others) or run.is_parent(first) or bool(first.item.tool and not first.recovery)
 
 
-def _needs_no_model(state: RunState, task: Task) -> bool:
-    return not task.by_model and bool(task.item.tool or task.item.template or state.is_parent(task))
+def _needs_no_model(run: RunState, task: Task) -> bool:
+    return not task.by_model and bool(task.item.tool or task.item.template or run.is_parent(task))
 
 
 async def _summary(context: TaskContext) -> str | None:
-    run, parent = context.run, context.task
-    children = run.children(parent)
-    fed = {child.id for child in children if only_fed_another(run, child)}
-    share = share_of(len(children) - len(fed))
-    reports = (report_of(context, c, LEAST_SHARE // 2 if c.id in fed else share) for c in children)
-    is_root = parent.id == ROOT
-    request = sections(
-        ("The user's request", run.spec.request),
-        (
-            "The part to report on",
-            None if is_root else f"{parent.title}\n{parent.item.description}",
-        ),
-        ("Subtasks", bounded(run, reports, len(children), 2 * RESULTS_LIMIT)),
-        ("Length", f"Up to {500 if is_root else 300} words."),
-    )
-    messages = [Message("system", PROMPTS["aggregator"]), Message("user", request)]
+    length = ("Length", f"Up to {500 if context.task.id == ROOT else 300} words.")
     try:
-        reply = await context.ask_model("aggregator", messages)
+        reply = await context.ask_model("aggregator", await _request(context, length))
     except (ApiError, TimeoutError, BudgetError, ConfigurationError) as error:
         context.log("aggregator failed", error=str(error))
         return None
     return None if reply.cut_off else reply.text.strip() or None
+
+
+async def _request(context: TaskContext, *last: Section) -> list[Message]:
+    run, parent = context.run, context.task
+    await recall_facts(context)
+    part = None if parent.id == ROOT else f"{parent.title}\n{parent.item.description}"
+    request = sections(
+        *the_request(run),
+        the_answers(run.inputs_given),
+        ("The part to report on", part),
+        ("Subtasks", reports_of(run, run.children(parent), RESULTS_LIMIT - 4_000)),
+        the_account(run, parent),
+        *last,
+    )
+    return [Message("system", system_prompt(context, "aggregator")), Message("user", request)]

@@ -26,11 +26,15 @@ async def direct(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
         return resolve_arguments(item.args, tool.schema, scope, tool.shell_argument)
 
     assert item.tool is not None
-    call = await perform(context, ToolRequest(0, 0, item.tool, item.args, arguments))
+    call = await perform(
+        context, ToolRequest("0.0", item.tool, item.args, arguments, context.task.by_model)
+    )
     if call is None:
         return {"next": "human"}
     if call.worked:
         return end_with(Outcome("completed", call=call.id))
+    if call.state == "skipped":
+        return end_with(Outcome("completed", result=run.phrases.not_repeated, skipped=True))
     if call.state == "rejected":
         return end_with(Outcome("failed", error=call.result))
     return end_with(stopped_by(context, call) or failure_of(call, run.calls_of(context.task)))

@@ -5,72 +5,97 @@ from dataclasses import replace
 from langgraph.runtime import Runtime
 
 from taskwood.engine.context import TaskContext
-from taskwood.models.messages import Message
+from taskwood.engine.hooks import COMPLAINTS, complaint_of
 from taskwood.nodes.state import TaskState, end_with
-from taskwood.prompts.endings import read_claim
-from taskwood.prompts.executor_tools import tools_for
-from taskwood.prompts.sections import PROMPTS, situation
-from taskwood.prompts.transcript import Entry, messages_of, said, told, turns
+from taskwood.prompts.endings import NoEnding, read_claim
+from taskwood.prompts.executing import ask_executor
+from taskwood.prompts.transcript import Entry, made_in, said, told, turns
 from taskwood.runs.entries import Outcome
-from taskwood.runs.evidence import failure_of, judge, unmended_failure
+from taskwood.runs.evidence import evidence_of, failure_of, judge, unmended_failure
+from taskwood.runs.record import task_record
 
-SAME_TURNS = 4  # in a row, and the model is taken to be looping
-CUT_OFF = "Your reply was cut off, so nothing in it was done. Try again, more briefly."
-EMPTY = "Your reply held no call, no result and no question. Go on with the task."
+SAME_TURNS = 3  # with the same calls and results; one more, and the model is taken to be looping
 
 
 async def executor(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
     context, transcript = runtime.context, state.get("transcript", [])
+    if transcript and "finish" in transcript[-1]:
+        return await _conclude(context, transcript, Outcome("completed", transcript[-1]["finish"]))
     limit = context.settings.max_iterations
     questions = sum("answers" in entry for entry in transcript)  # these turns are not counted
     if len(turns(transcript)) - questions >= limit:
         return _give_up(context, f"No result after {limit} turns (TASKWOOD_MAX_ITERATIONS).")
 
-    messages = opening(context) + messages_of(context, transcript)
-    reply = await context.ask_model("executor", messages, tools_for(context, transcript, messages))
+    reply = await ask_executor(context, transcript)
     transcript = [*transcript, said(reply)]
     if reply.cut_off:
-        return {"transcript": [*transcript, told(CUT_OFF)], "next": "executor"}
-    if reply.calls:
-        if _is_looping(transcript):
-            return _give_up(context, f"The model kept repeating a call of {reply.calls[0].name}.")
+        return _ask_again(context, transcript, reply.flaw)
+    if transcript[-1]["calls"]:
+        if _is_looping(context, transcript):
+            name = transcript[-1]["calls"][0]["name"]
+            return _give_up(context, f"The model kept repeating a call of {name}.")
         return {"transcript": transcript, "next": "act"}
-
-    claim = read_claim(reply.text)
-    if claim is None:
-        return {"transcript": [*transcript, told(EMPTY)], "next": "executor"}
+    try:
+        claim = read_claim(reply.text)
+    except NoEnding as flaw:
+        return _ask_again(context, transcript, str(flaw))
     if claim.status == "needUserInput":
         return {"transcript": transcript, "asking": claim.result, "next": "human"}
-    return end_with(
-        _with_the_tools_own_result(context, judge(claim, context.run.calls_of(context.task)))
+    return await _conclude(context, transcript, claim)
+
+
+async def _conclude(context: TaskContext, transcript: list[Entry], claim: Outcome) -> TaskState:
+    run, task = context.run, context.task
+    outcome = judge(claim, run, task)
+    if outcome.status != "completed":
+        return end_with(outcome)
+    shown = {"status": "completed", "result": outcome.result, "skipped": outcome.skipped}
+    complaint = await complaint_of(
+        context.hooks.check_result, lambda: task_record(run, task) | shown
     )
+    if complaint is None:
+        return end_with(_with_the_tools_own_result(context, outcome))
+    if sum(entry.get("complaint") == "result" for entry in transcript) >= COMPLAINTS:
+        return end_with(Outcome("failed", error=complaint, ended_by="rule"))
+    again = told(f"Your result was not accepted: {complaint}", complaint="result")
+    return {"transcript": [*transcript, again], "next": "executor"}
 
 
-def opening(context: TaskContext) -> list[Message]:
-    return [Message("system", PROMPTS["executor"]), Message("user", situation(context))]
+def _ask_again(context: TaskContext, transcript: list[Entry], flaw: str) -> TaskState:
+    """A reply that is not whole is never a result."""
+    before = transcript[-2 * COMPLAINTS : -1 : 2]
+    if len(before) == COMPLAINTS and all(entry.get("complaint") == "reply" for entry in before):
+        return _give_up(context, f"The model gave no usable reply: the last one {flaw}.")
+    again = told(f"Your reply {flaw}, so nothing in it was done. Try again.", complaint="reply")
+    return {"transcript": [*transcript, again], "next": "executor"}
 
 
 def _with_the_tools_own_result(context: TaskContext, outcome: Outcome) -> Outcome:
     """Steps that refer to a repaired step expect its tool's result, not the model's words."""
     item = context.task.item
-    if outcome.status != "completed" or not item.tool or item.for_each is not None:
+    if not item.tool or item.for_each is not None:
         return outcome
     calls = context.run.calls_of(context.task)
     worked = [call for call in calls if call.worked and call.tool == calls[0].tool]
     return replace(outcome, call=worked[-1].id) if worked else outcome
 
 
-def _is_looping(transcript: list[Entry]) -> bool:
-    recent = [
-        [(call["name"], call["args"]) for call in entry.get("calls", [])]
-        for entry in turns(transcript)[-SAME_TURNS:]
+def _is_looping(context: TaskContext, transcript: list[Entry]) -> bool:
+    """Equal reads whose results differ are polling."""
+    *earlier, last = turns(transcript)[-SAME_TURNS - 1 :]
+    asked = [[(call["name"], call["args"]) for call in turn["calls"]] for turn in (*earlier, last)]
+    if len(earlier) < SAME_TURNS or any(calls != asked[0] for calls in asked):
+        return False
+    results = [
+        [call.result for call in made_in(context, turn) if call.worked]
+        + [call.get("output") for call in turn["calls"]]
+        for turn in earlier
     ]
-    return len(recent) == SAME_TURNS and all(calls == recent[0] for calls in recent)
+    return all(each == results[0] for each in results) and "answers" not in earlier[-1]
 
 
 def _give_up(context: TaskContext, reason: str) -> TaskState:
-    calls = context.run.calls_of(context.task)
-    if culprit := unmended_failure(calls):
-        failure = failure_of(culprit, calls)
+    if culprit := unmended_failure(context.run, context.task):
+        failure = failure_of(culprit, evidence_of(context.run, context.task))
         return end_with(replace(failure, error=f"{reason} {failure.error}"))
     return end_with(Outcome("failed", error=reason))

@@ -1,26 +1,23 @@
-"""Pauses one task until its questions are answered. Other tasks go on."""
+"""Pauses one task until a question of its own is answered. Other tasks go on."""
 
 from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from taskwood.engine.context import TaskContext
 from taskwood.nodes.state import TaskState
-from taskwood.prompts.sections import local_time
-from taskwood.prompts.transcript import told
-from taskwood.runs.entries import now
-from taskwood.runs.record import question_record
+from taskwood.prompts.transcript import answered, told
 
 
 async def human(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
     """Runs again from its top on resume, and then finds the answers in the journal."""
     context, transcript = runtime.context, state.get("transcript", [])
-    subject = f"{context.task.attempt.number}.{len(transcript)}"
+    run, task = context.run, context.task
+    subject = f"{task.attempt.number}.{len(transcript)}"
     if asking := state.get("asking"):
         await context.ask_user(subject, "input", asking)
-    if questions := context.run.open_questions(context.task):
-        interrupt({"questions": [question_record(question) for question in questions]})
+    if run.open_questions(task) or run.unread_notes:
+        interrupt([question.id for question in run.open_questions(task)])
     if question := context.question_about(subject):
-        answer = told(f"It is {local_time(now())}. The user answers: {question.answer}")
-        answer["answers"] = question.id
+        answer = told(answered(question.answer), answers=question.id)
         return {"transcript": [*transcript, answer], "asking": None, "next": "executor"}
     return {"next": "act" if transcript else "direct"}

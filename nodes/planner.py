@@ -1,27 +1,31 @@
-"""Has a model plan the request, a task marked `expand`, or a way around a failure."""
+"""Has a model plan the request, a task marked `expand`, a way around a failure, or a new course."""
+
+from copy import deepcopy
+from dataclasses import replace
 
 from langgraph.runtime import Runtime
 
 from taskwood.engine.context import TaskContext
+from taskwood.engine.hooks import COMPLAINTS, complaint_of
+from taskwood.engine.plan_checks import fit_to_tools
 from taskwood.errors import ValidationError
 from taskwood.models.messages import Message, Reply
 from taskwood.models.replies import find_json
+from taskwood.nodes.aggregator import with_output
 from taskwood.nodes.router import MAX_DEPTH, MAX_MODEL_MADE_TASKS, depth_of
 from taskwood.nodes.state import TaskState, end_with
-from taskwood.plans.checking import check_plan
-from taskwood.plans.plan import ROOT, Plan
+from taskwood.plans.plan import ROOT, Item, Plan
 from taskwood.plans.reading import read_plan
-from taskwood.prompts.sections import PROMPTS, local_time, request_heading, sections, situation
+from taskwood.plans.writing import plan_to_data
+from taskwood.prompts.planning import planning_messages
 from taskwood.prompts.trial_planner import plan_simply
+from taskwood.runs import transitions
 from taskwood.runs.adoption import adopt_plan
-from taskwood.runs.entries import Expanded, Outcome, now
-from taskwood.runs.reports import bounded
-from taskwood.text import as_json
-from taskwood.tools.signatures import signature
+from taskwood.runs.entries import Expanded, Outcome
 
-TRIES = 3
-TOOLS_SHOWN = 40
-MORE_TOOLS = "(There are more. A task without `tool` can search for them.)"
+
+class NoUsablePlan(ValidationError):
+    """The model wrote none that could run. A check of the user's did not stop it."""
 
 
 async def planner(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
@@ -30,43 +34,58 @@ async def planner(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
 
 
 async def plan_task(context: TaskContext) -> Outcome | Expanded:
+    """Give the task its subtasks. If it gets none, return how it ends."""
     run, task = context.run, context.task
-    role = "replanner" if task.recovery == "replan" else "planner"
-    plans_trees = context.models.abilities(role).plans_trees
+    notes = run.unread_notes if task.id == ROOT else []
+    is_steered = bool(notes) and run.is_parent(task)
+    role = "replanner" if is_steered or task.recovery == "replan" else "planner"
     try:
+        plans_trees = context.abilities(role).plans_trees
         plan = await (_plan(context, role) if plans_trees else _trial_plan(context))
     except ValidationError as error:
-        return task.attempt.failure or Outcome("failed", error=str(error))
-    if not plan.items:
+        may_go_unplanned = task.id == ROOT and not is_steered and not run.progress.awaits_review
+        if not (isinstance(error, NoUsablePlan) and may_go_unplanned):
+            return task.attempt.failure or Outcome("failed", error=str(error))
+        run.progress.is_guided = True
+        plan = Plan([Item("t1", run.spec.request)])
+    for note in notes:
+        run.save(replace(note, is_read=True))
+    if is_steered:
+        transitions.replace_unfinished(run)
+    elif not plan.items:
         if plan.answer and not task.attempt.failure:
-            return Outcome("completed", result=plan.answer)
+            return await with_output(context, Outcome("completed", result=plan.answer))
         return task.attempt.failure or Outcome(
             "failed", error="The planner found no way to do this."
         )
-    adopt_plan(run, task, plan, by_model=True)
+    note_id = next((note.id for note in notes if note.refusal), notes[-1].id) if notes else None
+    adopt_plan(run, task, plan, by_model=True, note=note_id)
     run.save_spec()
     await run.commit()  # before any subtask has a checkpoint that another plan could inherit
     return Expanded()
 
 
 async def _plan(context: TaskContext, role: str) -> Plan:
-    messages = [
-        Message("system", _instructions(context)),
-        Message("user", await _question(context, role)),
-    ]
-    for _ in range(TRIES):
+    messages = await planning_messages(context, role)
+    failure: type[ValidationError] = NoUsablePlan
+    for _ in range(COMPLAINTS + 1):
         reply = await context.ask_model(role, messages)
         try:
-            return _checked(context, _read(reply))
+            plan = await _checked(context, _read(reply))
         except ValidationError as error:
-            reasons = str(error)
+            reasons: str | None = str(error)
+        else:
+            reasons, failure = await _users_complaint(context, plan), ValidationError
+            if reasons is None:
+                return plan
         context.log("plan refused", reasons=reasons)
-        complaint = f"{reasons}\nReply with the whole plan again, corrected, as JSON."
+        complaint = f"{reasons}\nReply with the whole plan again, corrected."
         messages += [
             Message("assistant", reply.text, extra=reply.extra),
             Message("user", complaint),
         ]
-    raise ValidationError(f"The model gave no usable plan in {TRIES} tries. {reasons}")
+    what = "usable plan" if failure is NoUsablePlan else "plan that check_plan accepts"
+    raise failure(f"The model gave no {what} in {COMPLAINTS + 1} tries. {reasons}")
 
 
 async def _trial_plan(context: TaskContext) -> Plan:
@@ -74,61 +93,40 @@ async def _trial_plan(context: TaskContext) -> Plan:
     request = context.run.spec.request if task.id == ROOT else task.title
     data = await plan_simply(
         request,
-        context.toolbox.offered(request)[0],
+        [tool for tool in context.toolbox.offered(request)[0] if not tool.yields_name],
         lambda messages, options: context.ask_model("planner", messages, options=options),
     )
-    return _checked(context, read_plan(data, source="The trial model's plan", strict=False))
+    plan = await _checked(context, read_plan(data, source="The trial model's plan", strict=False))
+    if complaint := await _users_complaint(context, plan):
+        raise ValidationError(complaint)
+    return plan
 
 
-def _instructions(context: TaskContext) -> str:
-    query = f"{context.run.spec.request} {context.task.title} {context.task.item.description}"
-    tools, there_are_more = context.toolbox.offered(query, TOOLS_SHOWN)
-    lines = [*map(signature, tools), *[MORE_TOOLS] * there_are_more]
-    return "\n".join([PROMPTS["planner"], "\n# Tools", *lines])
-
-
-async def _question(context: TaskContext, role: str) -> str:
-    run, spec = context.run, context.run.spec
-    if context.task.id == ROOT:
-        return sections(
-            ("Now", local_time(now())),
-            ("From memory", await context.memory.briefing(spec.request)),
-            ("Conversation so far", spec.background),
-            ("Inputs, as {{inputs.NAME}}", as_json(spec.inputs) if spec.inputs else None),
-            (request_heading(context), spec.request),
-        )
-    if role == "planner":
-        return f"{situation(context)}\n\n{PROMPTS['expand']}"
-    done = [f"- {t.id}: {t.title}" for t in run.tasks.values() if t.status == "completed"]
-    finished = sections(("Already done in this run", bounded(run, done, len(done), 4_000)))
-    return f"{situation(context)}\n\n{finished}\n\n{PROMPTS['replan']}"
+async def _users_complaint(context: TaskContext, plan: Plan) -> str | None:
+    return await complaint_of(context.hooks.check_plan, lambda: deepcopy(plan_to_data(plan)))
 
 
 def _read(reply: Reply) -> Plan:
     if reply.cut_off:
-        raise ValidationError("The reply was cut off. Make the plan shorter.")
+        raise ValidationError(f"The reply {reply.flaw}.")
     data = find_json(reply.text, ["items", "answer"])
     if data is None:
         raise ValidationError('The reply holds no JSON object with "items" or "answer".')
     return read_plan(data, source="The plan", strict=False)
 
 
-def _checked(context: TaskContext, plan: Plan) -> Plan:
+async def _checked(context: TaskContext, plan: Plan) -> Plan:
     if not plan.items:
         return plan
     run = context.run
     room = MAX_MODEL_MADE_TASKS - run.model_made
     if len(plan.items) > room:
         raise ValidationError(f"The plan may have {room} tasks at most. Use for_each.")
-    finished = {task.id for task in run.tasks.values() if task.status == "completed"}
     _check_depth(plan, max(MAX_DEPTH - depth_of(context), 1))
     plan.inputs |= run.spec.inputs
-    check_plan(
-        plan,
-        schema_of=lambda name: context.toolbox.get(name).schema,
-        finished=finished,
-        inputs=plan.inputs,
-        source="The plan",
+    finished = {task.id for task in run.tasks.values() if task.status == "completed"}
+    await fit_to_tools(
+        plan, context.toolbox, inputs=plan.inputs, source="The plan", finished=finished
     )
     return plan
 

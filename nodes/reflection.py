@@ -5,12 +5,12 @@ from langgraph.runtime import Runtime
 from taskwood.engine.context import TaskContext
 from taskwood.errors import ApiError, BudgetError, ConfigurationError, TimeoutError
 from taskwood.models.messages import Message, Options
-from taskwood.nodes.executor import opening
 from taskwood.nodes.state import TaskState
-from taskwood.prompts.sections import PROMPTS, as_data, sections
-from taskwood.prompts.transcript import made_in, messages_of, told
+from taskwood.prompts.executing import conversation_of
+from taskwood.prompts.sections import as_data, sections, system_prompt
+from taskwood.prompts.transcript import made_in, told
+from taskwood.runs.account import describe_call
 from taskwood.runs.entries import Call
-from taskwood.runs.evidence import describe_call
 from taskwood.text import as_json, clip
 
 OPTIONS = Options(temperature=0.3, max_tokens=500)
@@ -22,7 +22,7 @@ async def reflection(state: TaskState, runtime: Runtime[TaskContext]) -> TaskSta
     context, transcript = runtime.context, state["transcript"]
     failed = next(call for call in made_in(context, transcript[-1]) if call.state == "failed")
     lessons = await context.lessons.recent(failed.tool)
-    recent = [*opening(context)[1:], *messages_of(context, transcript)][-MESSAGES_READ:]
+    recent = (await conversation_of(context, transcript))[-MESSAGES_READ:]
     thought = await _reflect(context, recent, failed)
     if thought:
         context.run.progress.reflections += 1
@@ -42,14 +42,18 @@ async def reflection(state: TaskState, runtime: Runtime[TaskContext]) -> TaskSta
 async def _reflect(context: TaskContext, recent: list[Message], failed: Call) -> str:
     request = sections(
         ("The last messages", as_data("messages", "\n\n".join(map(_shown, recent)), 12_000)),
-        (f"The error of {describe_call(failed)}", as_data("error", failed.result, MESSAGE_LIMIT)),
+        (
+            f"The error of {describe_call(failed.tool, failed.args)}",
+            as_data("error", failed.result, MESSAGE_LIMIT),
+        ),
     )
-    messages = [Message("system", PROMPTS["reflection"]), Message("user", request)]
+    messages = [Message("system", system_prompt(context, "reflection")), Message("user", request)]
     try:
-        return (await context.ask_model("reflection", messages, options=OPTIONS)).text.strip()
+        reply = await context.ask_model("reflection", messages, options=OPTIONS)
     except (ApiError, TimeoutError, BudgetError, ConfigurationError) as error:
         context.log("reflection failed", error=str(error))
         return ""
+    return "" if reply.cut_off else reply.text.strip()
 
 
 def _shown(message: Message) -> str:

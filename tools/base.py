@@ -16,6 +16,7 @@ class ToolResult:
     is_error: bool = False
     images: tuple[str, ...] = ()  # data: URLs
     retry_after: float | None = None  # the error is a rate limit: seconds to wait, 0 if not said
+    is_lost: bool = False  # the change was made, and its result was too large to keep
 
 
 class Denied(Exception):

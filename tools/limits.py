@@ -33,7 +33,7 @@ def too_large(tool: str, *, read_only: bool, is_error: bool) -> ToolResult:
         return ToolResult(f"'{tool}' failed, and its error is {over}.", is_error=True)
     if read_only:
         return ToolResult(f"The result of '{tool}' is {over}. Ask for less.", is_error=True)
-    return ToolResult(f"'{tool}' succeeded. Its result is {over}, and was not kept.")
+    return ToolResult(f"'{tool}' succeeded. Its result is {over}, and was not kept.", is_lost=True)
 
 
 @contextmanager

@@ -1,67 +1,107 @@
-"""A tool in one line, for the planner's prompt."""
+"""Tools as a model reads them in a prompt: a line for each, and each long type named once."""
 
 import json
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from taskwood.tools.base import Tool
 from taskwood.tools.schemas import Schema, types_of
 
 MAX_DESCRIPTION = 240
-MAX_OUTPUT = 200
+MAX_NOTE = 120
 MAX_CHOICES = 12
+MAX_FIELDS = 30
 MAX_DEPTH = 3
+LONGEST_UNNAMED = 40
+
+TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "object": "dict"}
+# A parameter's description is worth its room if it says how the value is written.
+_TELLS_A_FORM = re.compile(r"""[\d"'`]|[A-Z]{3}|format|e\.g|example|one of|must|формат|например""")
 
 
-def signature(tool: Tool) -> str:
-    """For example `lookup(key: string, seconds?: number): Look a key up.`"""
-    line = f"{tool.name}({_fields(tool.schema, tool.schema, MAX_DEPTH)})"
-    if tool.output_schema:
-        line += f" -> {_output(tool.output_schema)}"
-    description = _clip(" ".join(tool.description.split()), MAX_DESCRIPTION)
-    return f"{line}: {description}" if description else line
+def signatures(tools: Iterable[Tool]) -> str:
+    """For example `lookup(key: str, seconds?: float) -> list[Entry]: Look a key up.`"""
+    writer = _Writer()
+    lines = [writer.line(tool) for tool in tools]
+    return "\n".join([*lines, *(f"{name} = {shape}" for shape, name in writer.names.items())])
 
 
-def _output(schema: Schema) -> str:
-    """The deepest view that fits."""
-    for depth in range(MAX_DEPTH, 0, -1):
-        if len(shape := _shape(schema, schema, depth)) <= MAX_OUTPUT:
-            break
-    return _clip(shape, MAX_OUTPUT)
+class _Writer:
+    def __init__(self) -> None:
+        self.names: dict[str, str] = {}  # of long types, by their shape
+        self._noted: set[str] = set()
+        self._root: Schema = {}
+        self._hint = ""
 
+    def line(self, tool: Tool) -> str:
+        self._root, self._hint = tool.schema, tool.name
+        line = f"{tool.name}({self._fields(tool.schema, MAX_DEPTH, (), is_input=True)})"
+        if tool.output_schema:
+            self._root = tool.output_schema
+            line += f" -> {self._shape(tool.output_schema, MAX_DEPTH, ())}"
+        about = [_clip(tool.description, MAX_DESCRIPTION), *self._notes(tool.schema)]
+        return f"{line}: {' '.join(about).strip()}".removesuffix(": ")
 
-def _fields(schema: Schema, root: Schema, depth: int) -> str:
-    required = schema.get("required")
-    required = required if isinstance(required, list) else []
-    return ", ".join(
-        f"{name}{'' if name in required else '?'}: {_shape(part, root, depth - 1)}"
-        for name, part in schema.get("properties", {}).items()
-    )
+    def _notes(self, schema: Schema) -> Iterable[str]:
+        for name, part in schema.get("properties", {}).items():
+            note = str(part.get("description", "")) if isinstance(part, dict) else ""
+            if _TELLS_A_FORM.search(note) and note not in self._noted:
+                self._noted.add(note)
+                yield f"{name}: {_clip(note, MAX_NOTE)}"
 
+    def _fields(self, schema: Schema, depth: int, seen: tuple[str, ...], *, is_input: bool) -> str:
+        required = schema.get("required")
+        required = required if isinstance(required, list) else []
+        fields = list(schema.get("properties", {}).items())
+        shown = [
+            f"{name}{'' if name in required else '?'}: {self._shape(part, depth - 1, seen)}"
+            for name, part in (fields if is_input else fields[:MAX_FIELDS])
+        ]
+        return ", ".join(shown + ["…"] * (len(shown) < len(fields)))
 
-def _shape(schema: Any, root: Schema, depth: int, seen: tuple[str, ...] = ()) -> str:
-    if not isinstance(schema, dict):
-        return "any"
-    if reference := schema.get("$ref"):
-        if reference in seen:
+    def _shape(self, schema: Any, depth: int, seen: tuple[str, ...]) -> str:
+        if not isinstance(schema, dict):
             return "any"
-        return _shape(_follow(reference, root), root, depth, (*seen, reference))
-    if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
-        shown = [json.dumps(choice, ensure_ascii=False) for choice in choices[:MAX_CHOICES]]
-        return "|".join(shown) + ("|…" if len(choices) > MAX_CHOICES else "")
-    if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-        return _union([_shape(option, root, depth, seen) for option in options])
-    return _union([_of_type(kind, schema, root, depth, seen) for kind in types_of(schema)])
+        if reference := schema.get("$ref"):
+            return (
+                "any"
+                if reference in seen
+                else self._shape(self._follow(reference), depth, (*seen, reference))
+            )
+        if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+            shown = [json.dumps(choice, ensure_ascii=False) for choice in choices[:MAX_CHOICES]]
+            return "|".join(shown) + ("|…" if len(choices) > MAX_CHOICES else "")
+        if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+            return _union([self._shape(option, depth, seen) for option in options])
+        return _union([self._of_type(kind, schema, depth, seen) for kind in types_of(schema)])
 
+    def _of_type(self, kind: str, schema: Schema, depth: int, seen: tuple[str, ...]) -> str:
+        if kind == "array":
+            return f"list[{self._shape(schema.get('items'), depth, seen)}]"
+        if kind == "object" and schema.get("properties") and depth > 0:
+            return self._named(
+                f"{{{self._fields(schema, depth, seen, is_input=False)}}}", schema, seen
+            )
+        if kind == "object" and isinstance(values := schema.get("additionalProperties"), dict):
+            return f"dict[str, {self._shape(values, depth - 1, seen)}]"
+        if kind == "string" and schema.get("format"):
+            return f"str<{schema['format']}>"
+        return TYPES.get(kind, str(kind))
 
-def _of_type(kind: str, schema: Schema, root: Schema, depth: int, seen: tuple[str, ...]) -> str:
-    if kind == "array":
-        item = _shape(schema.get("items"), root, depth, seen)
-        return f"({item})[]" if "|" in item and not item.startswith("{") else f"{item}[]"
-    if kind == "object" and schema.get("properties") and depth > 0:
-        return f"{{{_fields(schema, root, depth)}}}"
-    if kind == "string" and schema.get("format"):
-        return f"string<{schema['format']}>"
-    return str(kind)
+    def _named(self, shape: str, schema: Schema, seen: tuple[str, ...]) -> str:
+        if len(shape) > LONGEST_UNNAMED and shape not in self.names:
+            title = schema.get("title") or (seen[-1].rpartition("/")[2] if seen else self._hint)
+            name = "".join(word[:1].upper() + word[1:] for word in re.split(r"[\W_]+", str(title)))
+            is_taken = name in self.names.values()
+            self.names[shape] = f"{name}{len(self.names) + 1}" if is_taken else name
+        return self.names.get(shape, shape)
+
+    def _follow(self, reference: str) -> Any:
+        node: Any = self._root
+        for key in reference.split("/")[1:]:
+            node = node.get(key) if isinstance(node, dict) else None
+        return node
 
 
 def _union(shapes: list[str]) -> str:
@@ -69,12 +109,6 @@ def _union(shapes: list[str]) -> str:
     return "|".join([shape for shape in distinct if shape != "null"] or distinct) or "any"
 
 
-def _follow(reference: str, root: Schema) -> Any:
-    node: Any = root
-    for key in reference.split("/")[1:]:
-        node = node.get(key) if isinstance(node, dict) else None
-    return node
-
-
 def _clip(text: str, size: int) -> str:
+    text = " ".join(text.split())
     return text if len(text) <= size else text[:size].rsplit(" ", 1)[0] + "…"

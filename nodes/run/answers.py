@@ -4,7 +4,7 @@ from typing import Any
 
 from langgraph.types import interrupt
 
-from taskwood.engine.answers import store_answer
+from taskwood.engine.answers import Answer, store_answer
 from taskwood.engine.services import Services
 from taskwood.errors import ValidationError
 from taskwood.nodes.run.state import RunGraphState
@@ -30,9 +30,7 @@ async def _store(services: Services, run_id: str, question_id: str, answer: Any)
     text = "" if fields.get("text") is None else str(fields["text"])
     run = await services.database.run(services.runs.read, run_id)
     try:
-        if await store_answer(
-            services, run, text, question_id=question_id, args=fields.get("args")
-        ):
+        if await store_answer(services, run, Answer(text, question_id, fields.get("args"))):
             return None
     except ValidationError as error:
         return str(error)

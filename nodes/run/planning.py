@@ -1,4 +1,4 @@
-"""The run graph's `planner`: gives a request in words its first plan."""
+"""The run graph's `planner`: gives a request its first plan, and a steered run its next."""
 
 from taskwood.engine.driver import driving
 from taskwood.engine.faults import contained
@@ -14,11 +14,12 @@ async def plan_request(state: RunGraphState, services: Services) -> RunGraphStat
         run = driver.run
 
         async def plan() -> None:
+            transitions.withdraw_questions(run)
             root = await driver.root_context()
             if isinstance(end := await contained(root, plan_task(root)), Outcome):
                 transitions.end(run, run.root, end)
                 transitions.rest_run(run)
 
-        if not run.is_parent(run.root) and not run.root.ended:
+        if (run.unread_notes or not run.is_parent(run.root)) and not run.root.ended:
             await driver.attend(plan)
         return published(run)

@@ -19,10 +19,13 @@ if TYPE_CHECKING:
     from taskwood.agent.conversation import Conversation
     from taskwood.agent.facade import Agent
     from taskwood.agent.views import Run
+    from taskwood.prompts.roles import PROMPTS
     from taskwood.tools.base import InDoubt
+    from taskwood.tools.python.context import ToolContext
     from taskwood.tools.python.marks import read_only
 
 __all__ = [
+    "PROMPTS",
     "Agent",
     "ApiError",
     "BusyError",
@@ -35,6 +38,7 @@ __all__ = [
     "StoreError",
     "TaskwoodError",
     "TimeoutError",
+    "ToolContext",
     "ValidationError",
     "read_only",
 ]
@@ -44,6 +48,8 @@ _LATE = {
     "Agent": "agent.facade",
     "Conversation": "agent.conversation",
     "InDoubt": "tools.base",
+    "PROMPTS": "prompts.roles",
+    "ToolContext": "tools.python.context",
     "Run": "agent.views",
     "read_only": "tools.python.marks",
 }

@@ -16,6 +16,10 @@ class ValidationError(TaskwoodError):
     """A plan, an answer or an argument is wrong."""
 
 
+class LimitError(ValidationError):
+    """A limit of Taskwood's own was reached. No model may look for a way around it."""
+
+
 class NotFoundError(ValidationError):
     """There is no such run, question, fact or skill."""
 

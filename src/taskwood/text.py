@@ -1,5 +1,6 @@
 """Small helpers for text that people and models read."""
 
+import hashlib
 import json
 import re
 from typing import Any
@@ -46,3 +47,8 @@ def as_json(value: Any) -> str:
 def encodable(text: str) -> str:
     """Half a surrogate pair becomes its escape, which inside JSON means the same."""
     return text.encode("utf-8", "backslashreplace").decode()
+
+
+def digest(value: Any) -> str:
+    """The same for equal JSON data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

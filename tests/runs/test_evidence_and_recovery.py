@@ -158,7 +158,7 @@ def test_a_spent_budget_ends_the_run_and_a_larger_one_goes_on_from_there(desk, s
     desk.model.script = {"executor": [LOOKUP, done("found")], "aggregator": "Done."}
     run = desk.run(step("kept", "lookup", key="kept"), LEAF, step("late", "lookup", key="late"))
     assert statuses(run) == {"kept": "completed", "leaf": "failed", "late": "failed skipped"}
-    assert setting.upper() in run.error and "value-of-kept" in run.final_answer
+    assert setting.upper() in run.error and tasks(run)["kept"].result == "value-of-kept"
     desk.restart(**{setting: 1_000})
     assert desk.agent.retry(run.id).status == "completed"
     assert desk.looked_up == ["kept", "good", "late"]

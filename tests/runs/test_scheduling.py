@@ -178,7 +178,8 @@ def test_planning_stops_at_four_levels(desk):
 
 
 def test_a_planner_gets_three_tries(desk):
-    run = desk.request(*[step(f"s{i}", "lookup", key="k") for i in range(201)])
+    desk.model.script["planner"] = plan(*[step(f"s{i}", "lookup", key="k") for i in range(201)])
+    run = desk.agent.plan("Look them all up")
     assert run.status == "failed" and "200 tasks at most" in run.error
     assert (len(desk.model.calls), desk.looked_up) == (3, [])
 
@@ -207,7 +208,7 @@ def test_a_failure_is_in_the_final_answer_whatever_the_aggregator_says(desk):
 def test_the_run_speaks_the_language_of_its_request(desk):
     run = desk.agent.run(plan={"title": "Письмо Анне", "items": [step("a", "send", **ANNA)]})
     assert run.questions[0].text.startswith("Разрешить")
-    assert "Вы отклонили" in desk.agent.answer(run.id, "нет").final_answer
+    assert "вы отклонили" in desk.agent.answer(run.id, "нет").final_answer
 
 
 def test_events_give_the_record_then_the_changes_then_the_record(desk):

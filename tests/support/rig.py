@@ -21,7 +21,15 @@ from support.stand_in import StandIn
 COMPLETED, FAILED, BAD_INPUT, WAITING = 0, 1, 2, 3
 OFFICE = str(Path(__file__).with_name("office.py"))
 DIRECT = build_opener(ProxyHandler({}))
-OWN_SETTINGS = ("TASKWOOD_", "OPENAI_", "PERPLEXITY_", "YANDEX_", "LANGSMITH_", "LANGCHAIN_")
+OWN_SETTINGS = (
+    "TASKWOOD_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "PERPLEXITY_",
+    "YANDEX_",
+    "LANGSMITH_",
+    "LANGCHAIN_",
+)
 
 
 def program(name):

@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -16,25 +17,32 @@ from taskwood.engine.services import Services
 from taskwood.errors import (
     BusyError,
     NotFoundError,
+    StoreError,
     TaskwoodError,
     ValidationError,
     did_you_mean,
 )
+from taskwood.plans.writing import plan_to_data
 from taskwood.runs import transitions
 from taskwood.runs.entries import PASSING_TROUBLE
 from taskwood.runs.record import Json, run_record
+from taskwood.runs.results import plan_of
 from taskwood.runs.state import RunState
 from taskwood.store.following import follow
 from taskwood.store.journal import Journal, busy
 from taskwood.store.runs import Selection
+from taskwood.store.traces import read_trace
+from taskwood.tools.python.loops import join
 
 if TYPE_CHECKING:
+    from taskwood.engine.answers import Answer
     from taskwood.engine.driver import Mode
     from taskwood.graph.run_graph import RunGraph
 
 logger = logging.getLogger("taskwood")
 
 CANCEL_PATIENCE_SECONDS = 20
+STORE_RETRY_SECONDS = 5
 
 
 class Dispatcher:
@@ -61,14 +69,13 @@ class Dispatcher:
 
         for name in asked.keys() - (known := [field.name for field in fields(Submission)]):
             raise ValidationError(f"There is no argument `{name}`.{did_you_mean(name, known)}")
-        submission = Submission(
-            **{name: value for name, value in asked.items() if value is not None}
-        )
+        asked["for_review"] = mode == "plan"
+        submission = Submission(**{name: each for name, each in asked.items() if each is not None})
         _check_yes(submission.yes)
         state = await self.read(await open_run(self.services, submission))
         is_planned = mode == "plan" and state.is_parent(state.root)
         if state.progress.ended or is_planned:
-            return Run(run_record(state))
+            return self._view(state)
         return await self._go_on(state, mode, yes=submission.yes, wait=wait)
 
     async def execute(self, run_id: str | None, step: bool, yes: bool, wait: bool) -> Run:
@@ -78,35 +85,47 @@ class Dispatcher:
         if is_cut_short and state.progress.status in ("pending", "waiting", "failed"):
             await self._reopen(state.id, failures_too=False)
         elif state.progress.ended:
-            return Run(run_record(state))
-        return await self._go_on(state, "step" if step else "all", yes=yes, wait=wait)
+            return self._view(state)
+        return await self._go_on(state, _mode_for(state, step=step), yes=yes, wait=wait)
 
     async def retry(self, run_id: str | None, wait: bool) -> Run:
         state = await self.read(run_id)
         if not await self._reopen(state.id, failures_too=True):
             logger.warning("Run %s has nothing to retry: no task of it has failed.", state.id)
             return await self.status(state.id)
-        return await self._go_on(state, "all", yes=False, wait=wait)
+        await self.services.toolbox(state.spec.workspace, retry=True)
+        return await self._go_on(state, _mode_for(state), yes=False, wait=wait)
 
-    async def answer(
-        self,
-        run_id: str | None,
-        text: str,
-        question_id: str | None,
-        args: Any,
-        step: bool,
-        wait: bool,
-    ) -> Run:
+    async def answer(self, run_id: str | None, answer: "Answer", step: bool, wait: bool) -> Run:
         from taskwood.engine.answers import store_answer
 
         state = await self.read(run_id)
         if self.owner is None:  # a service may hand the answer to whichever process has the run
             self._refuse_if_held_elsewhere(state)
-        if not await store_answer(
-            self.services, state, str(text), question_id=question_id, args=args, owner=self.owner
-        ):
+        if not await store_answer(self.services, state, answer, self.owner):
             return await self.status(state.id)
         return await self._move(state.id, "step" if step else "all", wait=wait, patient=True)
+
+    async def tell(self, run_id: str | None, text: str, wait: bool) -> Run:
+        from taskwood.engine.answers import store_note
+
+        state = await self.read(run_id)
+        mode: Mode = "plan" if state.progress.awaits_review else "all"
+        await store_note(self.services, state, text, self.owner if mode == "all" else None)
+        if self.owner is None and self._is_held_elsewhere(state := await self.read(state.id)):
+            return self._view(state)  # its driver sees the note before its next change
+        return await self._move(state.id, mode, wait=wait, patient=True)
+
+    async def undo(self, run_id: str | None) -> Json:
+        from taskwood.engine.undo import undo_run
+
+        async with self._holding((await self.read(run_id)).id) as journal:
+            return await undo_run(self.services, journal)
+
+    async def trace(self, run_id: str | None) -> Json:
+        found = await self._named(run_id)
+        await self._database.run(self._runs.spec, found)  # or else there is no such run
+        return {"calls": await self._database.run(read_trace, self._database, found)}
 
     async def cancel(self, run_id: str | None) -> Run:
         state = await self.read(run_id)
@@ -122,10 +141,11 @@ class Dispatcher:
         return await self.status(state.id)
 
     async def status(self, run_id: str | None) -> Run:
-        return Run(run_record(await self.read(run_id)))
+        return self._view(await self.read(run_id))
 
     async def watch(self, run_id: str | None, wait_for_start: bool) -> AsyncGenerator[Json, None]:
         found = await self._named(run_id)
+        join(found)
         with self.services.notices.followed(found):
             async for event in follow(
                 self._runs,
@@ -185,6 +205,7 @@ class Dispatcher:
         is_own = run_id not in self._drives
         drive = self._start(run_id, mode, patient=patient)
         if wait:
+            join(run_id)
             try:
                 await asyncio.wait([drive])
             except asyncio.CancelledError:
@@ -203,7 +224,7 @@ class Dispatcher:
             self._failures.pop(run_id, None)
             self._drives[run_id] = asyncio.create_task(self._drive(run_id, mode, patient))
             self._drives[run_id].add_done_callback(partial(self._forget, run_id))
-        elif mode != "plan":
+        elif mode != "plan" or run_id not in self._again:
             self._again[run_id] = mode
         return self._drives[run_id]
 
@@ -216,7 +237,6 @@ class Dispatcher:
     async def _drive(self, run_id: str, mode: "Mode", patient: bool) -> None:
         try:
             while True:
-                mode = self._again.pop(run_id, mode)
                 try:
                     await self._drive_once(run_id, mode)
                 except BusyError:
@@ -224,8 +244,15 @@ class Dispatcher:
                         raise
                     await asyncio.sleep(0.5)
                     continue
+                except StoreError as error:
+                    if self.owner is None:
+                        raise
+                    logger.warning("Run %s is held up, and will go on. %s", run_id, error)
+                    await asyncio.sleep(STORE_RETRY_SECONDS)
+                    continue
                 if run_id not in self._again:
                     return
+                mode = self._again.pop(run_id)
         except Exception as error:
             self._failures[run_id] = error
             if self.owner is not None:
@@ -235,7 +262,6 @@ class Dispatcher:
             self._forget(run_id, asyncio.current_task())
 
     async def _drive_once(self, run_id: str, mode: "Mode") -> None:
-
         from taskwood.engine.driver import hold
 
         async with self._slots, hold(self.services, run_id, mode) as driver:
@@ -243,11 +269,22 @@ class Dispatcher:
             if (
                 run.progress.status != "waiting" or run.cancel_requested
             ) and not run.progress.ended:
-                await self._graph.ainvoke({"run_id": run_id})
+                await self._graph.ainvoke({"run_id": run_id}, self.services.hooks.config)
 
     def _refuse_if_held_elsewhere(self, state: RunState) -> None:
-        if state.progress.status == "in_progress" and state.id not in self._drives:
+        if self._is_held_elsewhere(state):
             raise busy(state.id)
+
+    def _is_held_elsewhere(self, state: RunState) -> bool:
+        return state.progress.status == "in_progress" and state.id not in self._drives
+
+    def _view(self, state: RunState) -> Run:
+        record, output = run_record(state), None
+        kind = self.services.hooks.output_type(state.spec.output_schema)
+        if kind and record["success"]:
+            with suppress(ValueError):  # another process, with only the schema, has let it pass
+                output = kind.validate_json(json.dumps(record["output"]))
+        return Run(record, plan_to_data(plan_of(state)), output)
 
     async def read(self, run_id: str | None) -> RunState:
         return await self._database.run(self._runs.read, await self._named(run_id))
@@ -265,6 +302,13 @@ class Dispatcher:
         with suppress(IndexError):
             return (await self._database.run(self._runs.ids, newest))[0]
         raise NotFoundError(f'{workspace} has no run yet. Start one with: taskwood run "..."')
+
+
+def _mode_for(state: RunState, *, step: bool = False) -> "Mode":
+    """A plan that was to be reviewed does not run unseen because its planning was cut short."""
+    if state.progress.awaits_review and (state.unread_notes or not state.is_parent(state.root)):
+        return "plan"
+    return "step" if step else "all"
 
 
 def _check_yes(yes: object) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 import weakref
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
 from taskwood.agent.dispatcher import Dispatcher
@@ -12,9 +12,11 @@ from taskwood.agent.heartbeat import beat
 from taskwood.agent.housekeeping import list_runs, list_tools, prune
 from taskwood.agent.loop import Loop
 from taskwood.agent.metrics import collect_metrics
-from taskwood.agent.views import Run, RunSummary
+from taskwood.agent.views import Run, RunSummary, Task
 from taskwood.config.loading import load_settings
 from taskwood.config.settings import Role
+from taskwood.engine.answers import Answer
+from taskwood.engine.hooks import Hooks, checked_prompts
 from taskwood.engine.services import Services
 from taskwood.errors import ConfigurationError, did_you_mean
 from taskwood.runs.record import Json
@@ -39,13 +41,20 @@ class Asked(TypedDict, total=False):
     run_id: str | None  # makes the call safe to repeat
     conversation: str | None
     temperature: float | None
+    attach: (
+        Sequence[str | os.PathLike[str]] | None
+    )  # files that the run may read, wherever they are
+    output: Any  # a pydantic type or a JSON schema, for `run.output`
+    context: Mapping[str, Any] | None  # for your tools, and never shown to a model
 
 
 class Agent:
     """Plans jobs and carries them out. Safe to share between threads.
 
     `tools` are functions or LangChain tools. `model` is a name or a LangChain chat model, and
-    `models` gives one to each role. `store` keeps the facts. Any other keyword is a setting.
+    `models` gives one to each role. `store` keeps the facts. `prompts` replaces a role's text.
+    `check_plan` and `check_result` give None to accept, or text that goes back to the model.
+    `callbacks` are LangChain's. Any other keyword is a setting.
 
     A method's `run_id` defaults to the workspace's newest run. With `wait=False` a method returns
     at once, and the run goes on until it rests or the agent is closed.
@@ -59,6 +68,10 @@ class Agent:
         models: Mapping[str, Any] | None = None,
         embeddings: Any = None,
         store: "BaseStore | None" = None,
+        prompts: Mapping[str, str] | None = None,
+        check_plan: Callable[[Json], Any] | None = None,
+        check_result: Callable[[Task], Any] | None = None,
+        callbacks: Iterable[Any] = (),
         **settings: Any,
     ) -> None:
         by_role = _checked_roles(models)
@@ -75,6 +88,12 @@ class Agent:
             by_role={role: each for role, each in by_role.items() if not _name(each)},
             embeddings=None if _name(embeddings) else embeddings,
             store=store,
+            hooks=Hooks(
+                checked_prompts(prompts or {}),
+                check_plan,
+                (lambda record: check_result(Task(record))) if check_result else None,
+                list(callbacks),
+            ),
         )
         self._loop = Loop()
         self._dispatcher = Dispatcher(self._services)
@@ -134,27 +153,58 @@ class Agent:
         run_id: str | None,
         text: str,
         *,
-        question_id: str | None = None,
+        question_id: str | Sequence[str] | None = None,
         args: dict[str, Any] | None = None,
         step: bool = False,
         wait: bool = True,
+        all: bool = False,
+        always: bool = False,
+        reason: str | None = None,
     ) -> Run:
-        """Answer a question and go on. `args` replaces the arguments of an approved call."""
-        return self._loop.call(self._dispatcher.answer(run_id, text, question_id, args, step, wait))
+        """Answer one question, several, or with `all` every open approval, and go on.
+
+        `args` replaces the arguments of an approved call. `always` approves its tool for the rest
+        of the run. A `reason` for a no has the rest of the run planned anew.
+        """
+        answer = Answer(str(text), question_id, args, all, always, reason)
+        return self._loop.call(self._dispatcher.answer(run_id, answer, step, wait))
 
     async def aanswer(
         self,
         run_id: str | None,
         text: str,
         *,
-        question_id: str | None = None,
+        question_id: str | Sequence[str] | None = None,
         args: dict[str, Any] | None = None,
         step: bool = False,
         wait: bool = True,
+        all: bool = False,
+        always: bool = False,
+        reason: str | None = None,
     ) -> Run:
-        return await self._loop.acall(
-            self._dispatcher.answer(run_id, text, question_id, args, step, wait)
-        )
+        answer = Answer(str(text), question_id, args, all, always, reason)
+        return await self._loop.acall(self._dispatcher.answer(run_id, answer, step, wait))
+
+    def tell(self, run_id: str | None, text: str, *, wait: bool = True) -> Run:
+        """Steer a run: no change starts until what is left has been planned anew."""
+        return self._loop.call(self._dispatcher.tell(run_id, text, wait))
+
+    async def atell(self, run_id: str | None, text: str, *, wait: bool = True) -> Run:
+        return await self._loop.acall(self._dispatcher.tell(run_id, text, wait))
+
+    def undo(self, run_id: str | None = None) -> Json:
+        """Take back what the built-in file tools did. Gives what was `undone`, and what `kept`."""
+        return self._loop.call(self._dispatcher.undo(run_id))
+
+    async def aundo(self, run_id: str | None = None) -> Json:
+        return await self._loop.acall(self._dispatcher.undo(run_id))
+
+    def trace(self, run_id: str | None = None) -> Json:
+        """What each model call was sent, and replied."""
+        return self._loop.call(self._dispatcher.trace(run_id))
+
+    async def atrace(self, run_id: str | None = None) -> Json:
+        return await self._loop.acall(self._dispatcher.trace(run_id))
 
     def retry(self, run_id: str | None = None, *, wait: bool = True) -> Run:
         """Run again what failed, and what was not run because of it."""
@@ -245,7 +295,7 @@ class Agent:
         return await self._loop.acall(collect_metrics(self._services))
 
     def prune(self, older_than: "timedelta") -> list[str]:
-        """Delete the runs that have ended and are older than this. Returns their ids."""
+        """Delete the runs that ended longer ago than this. Returns their ids."""
         return self._loop.call(prune(self._services, older_than))
 
     async def aprune(self, older_than: "timedelta") -> list[str]:

@@ -59,7 +59,7 @@ async def prune(services: Services, older_than: timedelta) -> list[str]:
     for run_id in await database.run(runs.ids, Selection(statuses=list(ENDINGS), before=before)):
         with suppress(BusyError, NotFoundError):
             async with Journal.hold(database, run_id, patience=0) as journal:
-                if journal.progress.ended:  # unless it was retried just now
+                if journal.progress.ended and (journal.root.completed_at or "") < before:
                     await Checkpoints(database).discard(journal)
                     await database.run(runs.delete, run_id)
                     pruned.append(run_id)

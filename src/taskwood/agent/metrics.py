@@ -35,5 +35,8 @@ def _add(totals: dict[str, Any], more: dict[str, Any]) -> None:
     for key, value in more.items():
         if isinstance(value, dict):
             _add(totals.setdefault(key, {}), value)
+        elif key == "model":
+            totals[key] = totals.get(key) or value  # the newest run's
         else:
-            totals[key] = totals.get(key, 0) + value
+            total = totals.get(key, 0)
+            totals[key] = None if None in (total, value) else total + value  # a price is unknown

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from taskwood.agent import notebook
+from taskwood.errors import ValidationError
+from taskwood.runs.account import ActionState
 from taskwood.runs.entries import CallState, QuestionKind, RunStatus, TaskStatus
 from taskwood.runs.record import Json
 
@@ -55,6 +57,7 @@ class Task(View):
     template: list[dict[str, Any]]
     tool: str | None
     args: dict[str, Any] | None
+    code: str | None
     priority: int
     depends_on: list[str]
     status: TaskStatus
@@ -79,6 +82,41 @@ class Question(View):
     text: str
     tool: str | None
     args: dict[str, Any] | None
+    server: str | None
+    diff: str | None
+    origins: dict[str, str]
+    insists: bool  # neither `yes`, `all` nor `always` answers it
+
+
+class Answer(View):
+    _shown = ("id", "text", "answer")
+
+    id: str
+    task_id: str
+    text: str
+    answer: str
+    edited_args: dict[str, Any] | None
+    at: str | None
+
+
+class Note(View):
+    _shown = ("id", "text")
+
+    id: str
+    text: str
+    at: str
+    read: bool
+
+
+class Action(View):
+    _shown = ("tool", "args", "state")
+
+    task_id: str
+    tool: str
+    server: str | None
+    args: dict[str, Any]
+    state: ActionState
+    at: str | None
 
 
 class ToolCall(View):
@@ -105,6 +143,8 @@ class RunSummary(View):
     title: str
     status: RunStatus
     success: bool
+    queued: bool
+    awaits_review: bool
     error: str | None
     created_at: str
     iterations: int
@@ -124,6 +164,34 @@ class Run(RunSummary):
 
     final_answer: str | None
     suggest_skill: bool
+
+    def __init__(self, record: Json, plan: Json | None = None, output: Any = None) -> None:
+        super().__init__(record)
+        self._plan, self._output = plan, output
+
+    @property
+    def plan(self) -> Json:
+        """The plan as data, which `plan=` accepts."""
+        if self._plan is None:
+            raise ValidationError(f"A bare record has no plan. Use agent.status({self.id!r}).plan")
+        return copy.deepcopy(self._plan)
+
+    @property
+    def output(self) -> Any:
+        """An instance of the type that `output=` named, if this agent was given it; else data."""
+        return self["output"] if self._output is None else self._output
+
+    @property
+    def actions(self) -> list[Action]:
+        return [Action(action) for action in self["actions"]]
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [Answer(answer) for answer in self["answers"]]
+
+    @property
+    def notes(self) -> list[Note]:
+        return [Note(note) for note in self["notes"]]
 
     @property
     def tasks(self) -> list[Task]:

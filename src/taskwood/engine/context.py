@@ -1,31 +1,46 @@
 """What a node of the task graph works with."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
-from taskwood.config.settings import Settings
-from taskwood.errors import BudgetError
+from taskwood.config.settings import Policy, Settings
+from taskwood.engine.hooks import Hooks
+from taskwood.engine.model_calls import RunModels
 from taskwood.memory.memory import Memory
-from taskwood.models.gateway import Models
+from taskwood.models.abilities import Abilities
 from taskwood.models.messages import Message, Options, Reply, ToolSpec
-from taskwood.runs.entries import ModelUse, Question, QuestionKind, Task
+from taskwood.runs.entries import Question, QuestionKind, Task
 from taskwood.store.journal import Journal
 from taskwood.store.lessons import Lessons
-from taskwood.tools.base import Caller
+from taskwood.tools.base import Caller, Tool
+from taskwood.tools.policy import strictest
 from taskwood.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
 class TaskContext:
+    """All but `task` is shared by the tasks of a run."""
+
     run: Journal
     task: Task
     settings: Settings
-    models: Models
+    models: RunModels
     memory: Memory
     lessons: Lessons
     toolbox: Toolbox
+    hooks: Hooks
     caller: Caller
+    changes_in_flight: Counter[str] = field(default_factory=Counter)  # by task
+
+    @property
+    def attempt_id(self) -> str:
+        return f"{self.task.id}/{self.task.attempt.number}"
+
+    def abilities(self, role: str) -> Abilities:
+        return self.models.abilities(role)
 
     async def ask_model(
         self,
@@ -34,25 +49,10 @@ class TaskContext:
         tools: Sequence[ToolSpec] = (),
         options: Options | None = None,
     ) -> Reply:
-        """Every model call of a run goes through here, to be counted against its budgets."""
-        options = options or Options()
-        if options.temperature is None:
-            options = replace(options, temperature=self.run.spec.temperature)
-        self._check_budgets()
-        use = self.run.progress.by_role.setdefault(role, ModelUse())
-        use.calls += 1
-        reply = await self.models.complete(
-            role, messages, task=self.task.id, tools=tools, options=options
-        )
-        use.input_tokens += reply.usage.input_tokens
-        use.output_tokens += reply.usage.output_tokens
-        self.log("model", role=role, **vars(reply.usage))
-        await self.run.verify()  # a driver that was replaced meanwhile must not checkpoint this
-        return reply
+        return await self.models.complete(role, self.task, messages, tools, options or Options())
 
     def question_about(self, subject: str) -> Question | None:
-        questions = self.run.questions_of(self.task)
-        return next((q for q in questions if q.subject == subject and q.state != "withdrawn"), None)
+        return self.run.question_about(subject, self.task)
 
     async def ask_user(self, subject: str, kind: QuestionKind, text: str, **more: Any) -> Question:
         """The question about `subject`. It is asked once, however often the node runs again."""
@@ -66,17 +66,22 @@ class TaskContext:
             self.log("question", id=question.id, kind=kind)
         return question
 
+    def tightened(self, tool: Tool) -> Policy | None:
+        """What the run's own policy says of the tool, beside the settings'."""
+        policies = self.run.spec.policies
+        return strictest(self.toolbox.rules_from(policy).get(tool.name) for policy in policies)
+
+    def denies(self, tool: Tool) -> bool:
+        return "deny" in (self.toolbox.rule_for(tool), self.tightened(tool))
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Stopping the task inside this block would leave a call in doubt."""
+        self.changes_in_flight[self.task.id] += 1
+        try:
+            yield
+        finally:
+            self.changes_in_flight[self.task.id] -= 1
+
     def log(self, event: str, **details: Any) -> None:
         self.run.log(self.task, event, **details)
-
-    def _check_budgets(self) -> None:
-        progress, settings = self.run.progress, self.settings
-        for spent, limit, unit, name in (
-            (progress.model_calls, settings.max_model_calls, "model calls", "MAX_MODEL_CALLS"),
-            (progress.tokens, settings.max_run_tokens, "tokens", "MAX_RUN_TOKENS"),
-        ):
-            if spent >= limit:
-                raise BudgetError(
-                    f"The run has used its {limit:,} {unit}. To go on from here, raise "
-                    f"TASKWOOD_{name} and run: taskwood retry {progress.id}"
-                )

@@ -12,12 +12,14 @@ from langgraph.config import get_stream_writer
 
 from taskwood.engine.checkpoints import Checkpoints
 from taskwood.engine.context import TaskContext
+from taskwood.engine.model_calls import RunModels
 from taskwood.engine.services import Services
 from taskwood.runs import transitions
 from taskwood.store.following import follow
 from taskwood.store.journal import Journal
 from taskwood.store.lessons import Lessons
 from taskwood.tools.base import Caller
+from taskwood.tools.text import portable
 
 Mode = Literal["plan", "step", "all"]  # only plan; run one leaf; run all that can run
 
@@ -39,11 +41,17 @@ class Driver:
             run=run,
             task=run.root,
             settings=services.settings,
-            models=services.models,
+            models=RunModels(services.models, run, services.settings),
             memory=services.memory,
-            lessons=Lessons(services.database),
+            lessons=Lessons(services.database, run.spec.workspace),
             toolbox=await services.toolbox(run.spec.workspace),
-            caller=Caller(run.id),
+            hooks=services.hooks,
+            caller=Caller(
+                run.id,
+                context=run.spec.context,
+                attachments=run.spec.attachments,
+                database=services.database,
+            ),
         )
 
     async def attend(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -114,4 +122,4 @@ async def _stream_events(services: Services, run: Journal, left: asyncio.Future[
     async for event in follow(
         services.runs, run.id, driver=lambda: None if left.done() else left, changed=run.changed
     ):
-        write(event)
+        write(portable(event))

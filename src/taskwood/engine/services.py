@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from taskwood.config.loading import load_settings
 from taskwood.config.secrets import Secrets
 from taskwood.config.settings import Settings
+from taskwood.engine.hooks import Hooks
 from taskwood.engine.notices import Notices
 from taskwood.store.opening import open_database
 from taskwood.store.runs import Runs
@@ -34,8 +35,10 @@ class Services:
         by_role: Mapping[str, Any] | None = None,
         embeddings: Any = None,
         store: "BaseStore | None" = None,
+        hooks: Hooks | None = None,
     ) -> None:
         self.settings = settings
+        self.hooks = hooks or Hooks()
         self.database = open_database(settings)
         self.runs = Runs(self.database)
         self.notices = Notices(settings, self.database)
@@ -63,7 +66,7 @@ class Services:
             embeddings=self._embeddings,
         )
 
-    async def toolbox(self, workspace: str | None = None) -> "Toolbox":
+    async def toolbox(self, workspace: str | None = None, *, retry: bool = False) -> "Toolbox":
         """The started tools. A run's files stay in its own workspace, wherever it is taken up."""
         from taskwood.tools.builtin.memory import memory_tools
         from taskwood.tools.toolbox import Toolbox
@@ -74,8 +77,7 @@ class Services:
             built_in = memory_tools(self.memory, self.runs)
             self._toolboxes[workspace] = Toolbox(settings, self._tools, built_in)
         toolbox = self._toolboxes[workspace]
-        await toolbox.start()
-        await toolbox.revive()
+        await toolbox.start(retry=retry)
         return toolbox
 
     async def close(self) -> None:

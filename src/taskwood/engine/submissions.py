@@ -5,14 +5,18 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
+from taskwood.config.settings import Policy, check_tool_pattern
+from taskwood.engine.hooks import checked_prompts
+from taskwood.engine.output import schema_of
+from taskwood.engine.plan_checks import fit_to_tools
 from taskwood.engine.services import Services
 from taskwood.errors import NotFoundError, ValidationError
 from taskwood.formats.json_data import to_plain
-from taskwood.plans.checking import check_plan
 from taskwood.plans.dependencies import with_templates
 from taskwood.plans.files import read_plan_file
 from taskwood.plans.plan import Plan
@@ -21,6 +25,7 @@ from taskwood.plans.writing import plan_to_data
 from taskwood.runs.adoption import adopt_plan, new_run
 from taskwood.runs.entries import RunSpec, Source
 from taskwood.runs.state import RunState
+from taskwood.store.journal import Journal
 
 RUN_ID = re.compile(r"\w[\w.:@-]{0,127}")
 KINDS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -29,6 +34,11 @@ KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "run_id": ((str,), "text"),
     "conversation": ((str,), "text"),
     "temperature": ((int, float), "a number"),
+    "attach": ((list, tuple), "a list of paths"),
+    "context": ((Mapping,), "a dict"),
+    "model": ((str,), "a name"),
+    "instructions": ((str,), "text"),
+    "policy": ((Mapping,), "a dict"),
 }
 
 
@@ -45,6 +55,15 @@ class Submission:
     conversation: str | None = None
     background: str | None = None  # for prompts, in place of the conversation's stored turns
     temperature: float | None = None
+    attach: Sequence[str | os.PathLike[str]] = ()
+    output: Any = None  # a pydantic type or a JSON schema
+    context: Mapping[str, Any] = field(default_factory=dict)
+    # For this run alone, as an assistant's settings in Studio are.
+    model: str | None = None
+    instructions: str | None = None
+    prompts: Mapping[str, str] | None = None
+    policy: Mapping[str, str] | None = None
+    for_review: bool = False
     is_heartbeat: bool = False
     schedule: str | None = None
 
@@ -83,24 +102,73 @@ async def _new_state(
         background=services.redact(submission.background or ""),
         temperature=submission.temperature,
         schedule=submission.schedule,
+        attachments=await asyncio.to_thread(_attachments, submission.attach),
+        context=to_plain(submission.context),
+        instructions=await services.memory.instructions(),
     )
-    if submission.conversation is not None and submission.background is None:
-        spec.background = await services.memory.background(submission.conversation)
+    if submission.output is not None:
+        spec.output_schema = schema_of(submission.output, services.hooks)
+    _configure(services, spec, submission)
+    if submission.conversation is not None:
+        spec.user_words = await services.memory.user_words(submission.conversation)
+        if submission.background is None:
+            spec.background = await services.memory.background(submission.conversation)
     state = new_run(submission.run_id, spec, yes=submission.yes)
+    state.progress.awaits_review = submission.for_review
     if plan is None:
-        services.models.require("planner")
-    toolbox = await services.toolbox()
+        services.models.require("planner", spec.model)
+    toolbox = await services.toolbox(retry=True)
     if plan is not None:
-        check_plan(
-            plan,
-            schema_of=lambda tool: toolbox.get(tool).schema,
-            inputs=plan.inputs | submission.inputs,
-            source=name,
-        )
+        await fit_to_tools(plan, toolbox, inputs=plan.inputs | submission.inputs, source=name)
         for role in _roles_needed(plan):
-            services.models.require(role)
+            services.models.require(role, spec.model)
         adopt_plan(state, state.root, plan, by_model=False)
     return state
+
+
+async def reconfigure(services: Services, run: Journal, **settings: Any) -> None:
+    """Give a run that has begun another `model`, `instructions`, `prompts` or `policy`."""
+    submission = Submission(run.spec.request, **settings)
+    _check_shape(submission)
+    before = replace(run.spec)
+    _configure(services, run.spec, submission)
+    if run.spec != before:
+        run.save_spec()
+
+
+def _configure(services: Services, spec: RunSpec, submission: Submission) -> None:
+    if submission.model:
+        services.models.require("executor", submission.model)
+        spec.model = submission.model
+    added = services.redact(submission.instructions or "").strip()
+    if added not in spec.instructions:
+        spec.instructions = f"{spec.instructions}\n\n{added}".strip()
+    if submission.prompts:
+        spec.prompts = checked_prompts(submission.prompts)
+    if submission.policy and (policy := _checked_policy(submission.policy)) not in spec.policies:
+        spec.policies = [*spec.policies, policy]
+
+
+def _checked_policy(given: Mapping[str, str]) -> dict[str, Policy]:
+    policy = {}
+    for pattern, rule in given.items():
+        try:
+            check_tool_pattern(str(pattern))
+        except ValueError as error:
+            raise ValidationError(f"In `policy`, {pattern!r} {error}") from None
+        if (word := str(rule).strip().lower()) not in get_args(Policy):
+            raise ValidationError(f"In `policy`, {pattern!r} should be allow, confirm or deny.")
+        policy[str(pattern)] = cast(Policy, word)
+    return policy
+
+
+def _attachments(given: Sequence[str | os.PathLike[str]]) -> list[str]:
+    paths = []
+    for name in given:
+        if not isinstance(name, str | os.PathLike) or not Path(name).expanduser().is_file():
+            raise ValidationError(f"There is no file {str(name)!r} to attach. Check its path.")
+        paths.append(str(Path(name).expanduser().resolve()))
+    return list(dict.fromkeys(paths))
 
 
 def _check_shape(submission: Submission) -> None:
@@ -109,6 +177,11 @@ def _check_shape(submission: Submission) -> None:
     for name, (kinds, described) in KINDS.items():
         if (value := getattr(submission, name)) is not None and not isinstance(value, kinds):
             raise ValidationError(f"`{name}` must be {described}, not {type(value).__name__}.")
+    for name in ("inputs", "context"):
+        try:
+            to_plain(getattr(submission, name))
+        except ValidationError as error:
+            raise ValidationError(f"`{name}` is stored with the run. {error}") from None
     if submission.plan is not None and submission.skill is not None:
         raise ValidationError("Give a plan or a skill, not both.")
     if (
@@ -157,9 +230,11 @@ def _roles_needed(plan: Plan) -> set[str]:
 def _fingerprint(submission: Submission, plan: Plan | None) -> str:
     asked = [
         (submission.request or "").strip(),
-        plan and plan_to_data(plan),
+        plan and plan_to_data(plan, marks_free_order=False),  # as format 2 wrote it
         to_plain(submission.inputs),
     ]
+    if submission.context or submission.attach:
+        asked += [to_plain(submission.context), list(map(str, submission.attach))]
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.views import Run
 from taskwood.config.settings import Settings
+from taskwood.engine.answers import Answer
 from taskwood.engine.services import Services
 from taskwood.errors import ApiError, ConfigurationError, TaskwoodError, TimeoutError
 from taskwood.models.gateway import Models
@@ -84,7 +85,7 @@ async def _attend(
             asked.append(question.text)
         else:
             reply = REPLIES[question.kind]
-        run = await dispatcher.answer(run.id, reply, question.id, args=None, step=False, wait=True)
+        run = await dispatcher.answer(run.id, Answer(reply, question.id), step=False, wait=True)
     return run, asked
 
 
@@ -113,7 +114,7 @@ class _Scratch(Services):
         self.models = models
         self._toolbox = Toolbox(self.settings, own)
 
-    async def toolbox(self, workspace: str | None = None) -> Toolbox:
+    async def toolbox(self, workspace: str | None = None, *, retry: bool = False) -> Toolbox:
         return self._toolbox  # never started, as that would load the user's plug-ins
 
     async def close(self) -> None:

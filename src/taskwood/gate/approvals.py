@@ -3,22 +3,40 @@
 from taskwood.gate.proposal import Confirm, Proposal, Verdict
 
 
+def changed_since_approval(proposal: Proposal) -> Verdict:
+    return Confirm(proposal.run.phrases.has_changed, insists=True) if proposal.is_stale else None
+
+
 def edited_before(proposal: Proposal) -> Verdict:
     """Other arguments than the user gave may undo their edit."""
     call = proposal.call
-    edited = (done for done in proposal.history if done.tool == call.tool and done.edited)
-    if call.changing and any(done.args != call.args for done in edited):
-        return Confirm(proposal.run.phrases.edited_before.format(tool=call.tool))
+    if not call.changing or (call.program and not proposal.by_model):
+        return None
+    for edited in proposal.run.call_index.edited:
+        is_related = edited.tool == call.tool and edited.task_id in proposal.lineage
+        is_next_in_its_loop = call.program is not None and edited.program == call.program
+        if is_related and edited.args != call.args and not is_next_in_its_loop:
+            return Confirm(proposal.run.phrases.edited_before.format(tool=call.tool), insists=True)
     return None
 
 
 def after_failure(proposal: Proposal) -> Verdict:
-    """A to-do list may no longer make sense once one of its items was not done."""
+    """A list in written order may no longer make sense once one of its items was not done."""
     if proposal.call.changing and proposal.task.cautious:
-        return Confirm(proposal.run.phrases.after_failure)
+        return Confirm(proposal.run.phrases.after_failure, insists=True)
     return None
+
+
+def after_refusal(proposal: Proposal) -> Verdict:
+    """The plan that follows a refusal is seen, whatever was allowed before it."""
+    run, call, note = proposal.run, proposal.call, proposal.task.note
+    if not (call.changing and note and run.notes[note].refusal):
+        return None
+    always = run.always.get((call.tool, call.server))
+    is_allowed_since = always is not None and run.tasks[always.task_id].note == note
+    return None if is_allowed_since else Confirm(run.phrases.after_refusal)
 
 
 def by_policy(proposal: Proposal) -> Verdict:
     is_allowed = proposal.policy == "allow" and (proposal.is_trusted or not proposal.call.changing)
-    return None if is_allowed or proposal.run.progress.yes else Confirm()
+    return None if is_allowed or proposal.is_approved_in_advance else Confirm()

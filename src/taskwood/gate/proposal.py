@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from taskwood.config.settings import Policy
 from taskwood.runs.entries import Call, Task
 from taskwood.runs.state import RunState
+from taskwood.tools.base import Tool
 
 
 @dataclass(frozen=True)
@@ -14,12 +15,25 @@ class Proposal:
     run: RunState
     task: Task
     call: Call
-    history: list[Call]  # the task's calls so far, after those of the tasks that it stands in for
+    tool: Tool
     policy: Policy
-    is_trusted: bool  # whoever chose it may act unasked
+    has_rule: bool  # the user has set that policy
+    by_model: bool  # a model wrote or chose the call
+    is_trusted: bool  # and that model may act unasked
+    is_guided: bool
+    is_stale: bool  # it was approved, and what the approval showed has changed since
+
+    @property
+    def is_approved_in_advance(self) -> bool:
+        return self.run.progress.yes or (self.call.tool, self.call.server) in self.run.always
+
+    @property
+    def lineage(self) -> list[str]:
+        """The task's id, and those of the tasks that it was planned to stand in for."""
+        return [task.id for task in self.run.lineage(self.task)]
 
     def is_from_before(self, call: Call) -> bool:
-        return (call.task_id, call.attempt) != (self.task.id, self.task.attempt.number)
+        return (call.task_id, call.attempt) != (self.call.task_id, self.call.attempt)
 
 
 @dataclass(frozen=True)
@@ -38,9 +52,11 @@ class Reject:
 
 @dataclass(frozen=True)
 class Confirm:
-    """Ask the user. With a warning, --yes does not answer."""
+    """Ask the user."""
 
     warning: str = ""
+    insists: bool = False  # neither --yes, --all nor --always answers
+    is_about_a_repeat: bool = False
 
 
 Verdict = Reuse | Reject | Confirm | None  # None leaves it to the next rule

@@ -1,14 +1,21 @@
 """Whether a call is made. Each rule is a pure function, and the first with a verdict decides."""
 
-from taskwood.gate import approvals, repeats
+from taskwood.gate import approvals, provenance, repeats
 from taskwood.gate.proposal import Proposal, Verdict
 
 RULES = (
-    repeats.already_done,
     repeats.failed_twice,
+    repeats.met_again_on_retry,
+    repeats.made_before,
+    approvals.changed_since_approval,
     approvals.edited_before,
+    provenance.invented_value,
     repeats.called_before,
+    repeats.keeps_failing,
     approvals.after_failure,
+    # Those above insist. From here on, one answer may cover many calls.
+    approvals.after_refusal,
+    provenance.unknown_url,
     approvals.by_policy,
 )
 

@@ -57,6 +57,8 @@ def _waits(items: list[Item]) -> dict[_Moment, dict[_Moment, str]]:
     waits: dict[_Moment, dict[_Moment, str]] = {}
     for item in items:
         start = {(name, "end"): f"'{item.id}' waits for '{name}'" for name in item.depends_on}
+        for name in item.follows:
+            start[name, "end"] = f"'{item.id}' is written after '{name}'"
         if item.after:
             start[item.after, "end"] = f"'{item.id}' comes after '{item.after}' in a to-do list"
         if item.parent and (item.parent, "end") in waits:

@@ -58,7 +58,16 @@ class _FreshIds:
 
 def _child_pattern(item: Item) -> Item:
     when = item.when if applies_per_element(item) else None
-    child = replace(item, parent=item.id, after=None, when=when, for_each=None, template=[])
+    child = replace(
+        item,
+        parent=item.id,
+        after=None,
+        keeps_its_place=False,
+        follows=[],
+        when=when,
+        for_each=None,
+        template=[],
+    )
     is_left_to_a_model = not item.tool and not item.template
     if is_left_to_a_model and not mentions_element([item.title, item.description]):
         child.description = f"{item.description}\n\nDo this for one item only: {{{{item}}}}".strip()
@@ -77,6 +86,7 @@ def _renamed(item: Item, new_ids: Mapping[str, str]) -> Item:
         id=follow(item.id),
         parent=item.parent and follow(item.parent),
         after=item.after and follow(item.after),
+        follows=[follow(name) for name in item.follows],
         depends_on=[follow(name) for name in item.depends_on],
         refers_to=[follow(name) for name in item.refers_to],
         title=rename_tasks(item.title, new_ids),

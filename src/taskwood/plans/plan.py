@@ -20,8 +20,14 @@ class Item:
     depends_on: list[str] = field(default_factory=list)  # written, then implied by references
     refers_to: list[str] = field(default_factory=list)  # those whose result it reads
     after: str | None = None  # the item before it in a to-do list
+    keeps_its_place: bool = False  # its list has references, but no `depends_on`
+    follows: list[str] = field(default_factory=list)  # in such a list, those that must end first
+    changes: bool | None = None  # whether it may change something; None if that is not known
+    server: str | None = None  # of its tool
     tool: str | None = None
     args: dict[str, Any] = field(default_factory=dict)
+    code: str | None = None
+    tools: list[str] | None = None  # those that the executor is offered at first; None for all
     expand: bool = False
     when: Any = None
     for_each: Any = None  # a reference, or a list written out

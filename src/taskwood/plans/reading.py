@@ -124,6 +124,9 @@ class _Reader:
         if not has_order and not any(item.refers_to for item in items):
             for earlier, later in pairwise(sorted(items, key=lambda item: -item.priority)):
                 later.after = earlier.id
+        elif not has_order and len(items) > 1:
+            for item in items:
+                item.keeps_its_place = True
         flat = []
         for entry, item in zip(siblings, items, strict=True):
             below = self._flatten(entry.children, item.id, level + 1) if entry.children else []

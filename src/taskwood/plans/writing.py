@@ -1,17 +1,19 @@
 """A plan back in the form that a person would write."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from taskwood.plans.dependencies import implied_dependencies, with_templates
 from taskwood.plans.plan import ROOT, Item, Plan
 
 
-def plan_to_data(plan: Plan) -> dict[str, Any]:
+def plan_to_data(plan: Plan, *, marks_free_order: bool = True) -> dict[str, Any]:
     """Nested, and without defaults or implied dependencies. Reading it gives the same plan."""
     children: dict[str | None, list[Item]] = defaultdict(list)
     for item in with_templates(plan.items):
-        children[item.parent].append(item)
+        is_unmarked = item.refers_to and not marks_free_order
+        children[item.parent].append(replace(item, keeps_its_place=True) if is_unmarked else item)
     data: dict[str, Any] = {"title": plan.title, "context": plan.context, "inputs": plan.inputs}
     data = {key: value for key, value in data.items() if value}
     data["items"] = _siblings(ROOT, children)
@@ -21,11 +23,10 @@ def plan_to_data(plan: Plan) -> dict[str, Any]:
 def _siblings(parent: str, children: dict[str | None, list[Item]]) -> list[dict[str, Any]]:
     items = children.pop(parent, [])
     written = [_written_dependencies(item) for item in items]
-    would_pass_for_todo_list = len(items) > 1 and not any(
-        names or item.refers_to or item.after for item, names in zip(items, written, strict=True)
-    )
+    is_free = len(items) > 1 and not any(item.after or item.keeps_its_place for item in items)
+    needs_a_key = is_free and not any(written)  # or it would be read as a list in written order
     return [
-        _item(item, names if names or would_pass_for_todo_list else None, children)
+        _item(item, names if names or needs_a_key else None, children)
         for item, names in zip(items, written, strict=True)
     ]
 

@@ -1,47 +1,32 @@
 """The parts that prompts are made of. What never changes comes first, for providers to cache."""
 
-from datetime import datetime
-from pathlib import Path
+from collections.abc import Iterable
 
-from tzlocal import get_localzone
-
+from taskwood.clock import local_time
 from taskwood.engine.context import TaskContext
-from taskwood.plans.references.syntax import Reference, references_in, substitute
-from taskwood.runs.entries import Task, now
-from taskwood.runs.evidence import describe_call
+from taskwood.prompts.roles import PROMPTS
+from taskwood.runs.account import Action, actions_of, describe_call
+from taskwood.runs.entries import Question, Task, now
 from taskwood.runs.reports import bounded
-from taskwood.runs.results import filled_in
-from taskwood.text import clip, one_line
+from taskwood.runs.state import RunState
+from taskwood.text import as_json, one_line
 
-# Read now: later an event loop is running, and must not wait for the disk.
-PROMPTS = {
-    path.stem: path.read_text(encoding="utf-8").strip()
-    for path in Path(__file__).with_name("texts").glob("*.md")
-}
-try:
-    ZONE = get_localzone()
-except (LookupError, ValueError):  # a TZ that names no known zone
-    ZONE = None  # type: ignore[assignment]
+Section = tuple[str, str | None]  # a heading, and the text without which it is left out
 
 PAGE = 8_000  # characters of one result that a model sees at a time
 RESULTS_LIMIT = 24_000
 LEAST_SHARE = 300
 
 
-def sections(*parts: tuple[str, str | None]) -> str:
+def sections(*parts: Section) -> str:
     return "\n\n".join(f"# {heading}\n{text}" for heading, text in parts if text)
 
 
-def local_time(stored: str) -> str:
-    moment = datetime.fromisoformat(stored).astimezone(ZONE)
-    return f"{moment:%A} {moment.isoformat(' ', 'minutes')} ({ZONE or moment.tzname()})"
-
-
-def request_heading(context: TaskContext) -> str:
-    """A stored plan may run days after its "tomorrow" was said."""
-    asked = local_time(context.run.progress.created_at).split()[:2]
-    is_today = asked == local_time(now()).split()[:2]
-    return "The user's request" + ("" if is_today else f", made on {' '.join(asked)}")
+def system_prompt(context: TaskContext, role: str, *more: Section) -> str:
+    spec = context.run.spec
+    own = spec.prompts.get(role, context.hooks.prompts.get(role, PROMPTS[role]))
+    rest = sections(*more, ("The user's standing instructions", spec.instructions))
+    return f"{own}\n\n{rest}".strip()
 
 
 def as_data(source: str, text: str, limit: int = PAGE, start: int = 0) -> str:
@@ -56,112 +41,97 @@ def share_of(count: int) -> int:
     return max(LEAST_SHARE, min(PAGE, RESULTS_LIMIT // max(count, 1)))
 
 
-def report_of(context: TaskContext, task: Task, limit: int) -> str:
-    """How a finished task went, for a model that builds on it."""
-    how = "skipped" if task.skipped else task.status
-    text = "\n".join(filter(None, [context.run.result(task), task.error]))
-    return f"{task.title} [{how}]\n{as_data(task.id, text, limit)}"
+def fair_share(sizes: Iterable[int], room: int = RESULTS_LIMIT) -> int:
+    """The most of each text that can be shown, if short ones leave their room to the long."""
+    waiting = sorted(sizes, reverse=True)
+    while waiting and waiting[-1] * len(waiting) <= room:
+        room -= waiting.pop()
+    return max(LEAST_SHARE, room // len(waiting)) if waiting else RESULTS_LIMIT
 
 
-def given_tasks(context: TaskContext) -> list[Task]:
-    """Those whose results this task may see: not the whole run."""
-    tasks = context.run.tasks
-    ids: list[str] = []
-    for task in context.run.lineage(context.task):
-        ids += task.item.depends_on
-        while task.item.after:
-            task = tasks[task.item.after]
-            ids.append(task.id)
-    return [tasks[id] for id in dict.fromkeys(ids) if tasks[id].ended]
+async def recall_facts(context: TaskContext) -> None:
+    """Once for a run, so that every role is told the same."""
+    spec = context.run.spec
+    if spec.facts is None:
+        spec.facts = await context.memory.recalled(spec.request)
+        context.run.save_spec()
 
 
-def situation(context: TaskContext) -> str:
-    """All that a model needs to know to do, or to plan, one task."""
-    run, task = context.run, context.task
-    given = given_tasks(context)
-    reports = (report_of(context, each, share_of(len(given))) for each in given)
-    purpose = run.root.item.description
-    parents = [each.title for each in run.lineage(task)][1:-1]
-    return sections(
-        ("Now", local_time(task.started_at or now())),  # the same in each turn, to be cached
-        ("Conversation so far", run.spec.background),
-        (request_heading(context), run.spec.request),
-        ("Why the plan exists", filled_in(run, run.root, purpose, PAGE)),
-        ("Results that you are given", bounded(run, reports, len(given), 2 * RESULTS_LIMIT)),
-        ("Your task is part of", " > ".join(reversed(parents))),
-        ("Your task", _assignment(context)),
-        ("What the user has answered", _earlier_answers(context)),
-        ("Calls already made for it (never repeat one that worked)", _earlier_calls(context)),
+def the_request(run: RunState, at: str | None = None) -> list[Section]:
+    """All that the user has said, and when."""
+    spec, today = run.spec, local_time(at or now())
+    asked = local_time(run.progress.created_at).split()[:2]
+    # A stored plan may run days after its "tomorrow" was said.
+    when = "" if asked == today.split()[:2] else f", made on {' '.join(asked)}"
+    return [
+        ("Now", today),
+        ("From memory", spec.facts),
+        ("Conversation so far", spec.background),
+        (f"The user's request{when}", spec.request),
+        ("Attached files", "\n".join(spec.attachments)),
         (
-            "Why it failed",
-            as_data("error", task.attempt.failure.error or "") if task.attempt.failure else None,
+            "What the user has said since, which outranks it",
+            "\n".join(n.text for n in run.notes.values()),
         ),
-    )
-
-
-def quoted_values(context: TaskContext) -> dict[str, str]:
-    """What the references in the task's own words lead to, by each reference's path."""
-    written = _written_assignment(context)
-    return {
-        _source(ref): filled_in(context.run, context.task, ref.text)
-        for ref in references_in(written)
-    }
-
-
-def _assignment(context: TaskContext) -> str:
-    """A name or an address stands in its place. Whatever could hold a sentence is marked."""
-    values = quoted_values(context)
-
-    def shown(reference: Reference) -> str:
-        value = values[_source(reference)]
-        if (
-            len(value) <= 80
-            and len(value.split()) <= 5
-            and value.isprintable()
-            and "<" not in value
-        ):
-            return value
-        if reference.source == "tasks" and not reference.path:
-            return f'the data "{reference.task}" above'
-        return as_data(_source(reference), value, share_of(len(values)))
-
-    return substitute(_written_assignment(context), shown)
-
-
-def _written_assignment(context: TaskContext) -> str:
-    item = context.task.item
-    lines = [item.title, item.description]
-    if item.when is not None:
-        lines.append(f"Only if this holds: {item.when}")
-    if item.for_each is not None:
-        lines.append(f"For each of: {item.for_each}")
-    if item.tool:
-        lines.append(f"It was planned as a call of {item.tool} with {clip(str(item.args), PAGE)}")
-    return "\n".join(filter(None, lines))
-
-
-def _source(reference: Reference) -> str:
-    return reference.text.strip("{} ").replace('"', "'")
-
-
-def _earlier_answers(context: TaskContext) -> str:
-    """Those of this attempt are among its turns."""
-    run, this_attempt = context.run, f"{context.task.attempt.number}."
-    return "\n".join(
-        f"- {question.text} {question.answer}"
-        for task in run.lineage(context.task)
-        for question in run.questions_of(task)
-        if question.kind == "input" and question.answer
-        if task is not context.task or not question.subject.startswith(this_attempt)
-    )
-
-
-def _earlier_calls(context: TaskContext) -> str:
-    task = context.task
-    lines = [
-        f"{describe_call(call)}{' as the user edited it' * call.edited} {call.state}: "
-        f"{one_line(call.result, 500)}"
-        for call in context.run.calls_so_far(task)
-        if (call.task_id, call.attempt) != (task.id, task.attempt.number)
     ]
-    return as_data("calls", "\n".join(lines), RESULTS_LIMIT) if lines else ""
+
+
+def the_answers(questions: Iterable[Question]) -> Section:
+    lines = (
+        f"- For the task {question.task_id}: {one_line(question.text, 500)}\n  {question.answer}"
+        for question in questions
+    )
+    return "What the user has answered", "\n".join(lines)
+
+
+def the_account(run: RunState, under: Task | None = None) -> Section:
+    ids = under and {task.id for task in (under, *run.descendants(under))}
+    actions = [each for each in actions_of(run) if not ids or each.task_id in ids]
+    actions.sort(key=lambda action: action.state == "notMade")
+    text = bounded(run, map(_line_for, actions), len(actions), RESULTS_LIMIT)
+    return "Changes, and what became of each", text and as_data("changes", text, 2 * RESULTS_LIMIT)
+
+
+def the_output(run: RunState) -> Section:
+    schema = run.spec.output_schema
+    return (
+        "The final answer must be JSON that fits this schema",
+        None if schema is None else as_json(schema),
+    )
+
+
+def reports_of(run: RunState, tasks: list[Task], room: int = RESULTS_LIMIT) -> str:
+    """How finished tasks went, for a model that builds on them."""
+    texts = [_text_of(run, task) for task in tasks]
+    limit = fair_share(map(len, texts), room)
+    reports = (
+        f"{_heading_of(run, task)}\n{as_data(task.id, text, limit)}"
+        for task, text in zip(tasks, texts, strict=True)
+    )
+    return bounded(run, reports, len(tasks), 2 * RESULTS_LIMIT)
+
+
+def _heading_of(run: RunState, task: Task) -> str:
+    call = run.result_call(task) if task.item.tool and not run.is_parent(task) else None
+    how: str = "replaced" if task.was_replaced else "skipped" if task.skipped else task.status
+    if call is None:
+        return f"{task.title} [{how}]"
+    how += ": made earlier, and not again" * (call.state == "replayed")
+    made = one_line(describe_call(call.tool, call.args), 200).replace("<", "\\u003c")
+    return f"{made if task.title.startswith(call.tool) else f'{task.title}: {made}'} [{how}]"
+
+
+def _text_of(run: RunState, task: Task) -> str:
+    """A loop's rounds go by their elements, since "(2)" tells a model nothing."""
+    if task.item.for_each is not None and run.is_parent(task) and not task.recovery:
+        rounds = (
+            f"{one_line(as_json(each.item.element[0]), 200)} -> {_text_of(run, each)}"
+            for each in run.children(task)
+        )
+        return "\n".join(rounds)
+    return "\n".join(filter(None, [run.result(task), task.error]))
+
+
+def _line_for(action: Action) -> str:
+    is_mended = action.call is not None and action.call.is_mended
+    return f"{action.state}{', then mended' * is_mended}: {action}"

@@ -1,28 +1,37 @@
 """The executor's turns as they are checkpointed, and as the model reads them.
 
-An entry is {"told": text}, with "answers" if it is the user's answer to that question, or
-{"said": text, "calls": [...], "extra": {...}}. A call gains "made" (the id of its call in the
-journal, which holds the result) or "reply" (text of our own).
+An entry is {"told": text}, or {"said": text, "calls": [...], "extra": {...}}.
+- One that is told may have "complaint": what kind of fault it points out.
+- One that is said may have "finish": the result of a `finish` that holds.
+- Either may have "answers": the question to which it carries the user's answer.
+A call gains "made" (the id of its call in the journal, which holds the result) or "reply".
 """
 
 from dataclasses import asdict
 from typing import Any
 
+from taskwood.clock import local_time
 from taskwood.engine.context import TaskContext
+from taskwood.memory.skills.files import SHOWN_AT_ONCE
 from taskwood.models.messages import Message, Reply, ToolCall
+from taskwood.prompts.offers import OWN_PREFIX, READ_SKILL
 from taskwood.prompts.sections import as_data, share_of
-from taskwood.runs.entries import Call
+from taskwood.runs.entries import Call, now
 from taskwood.text import as_json
 
 Entry = dict[str, Any]
 
 
-def told(text: str) -> Entry:
-    return {"told": text}
+def told(text: str, **marks: Any) -> Entry:
+    return {"told": text, **marks}
 
 
 def said(reply: Reply) -> Entry:
     return {"said": reply.text, "calls": [asdict(c) for c in reply.calls], "extra": reply.extra}
+
+
+def answered(answer: str | None) -> str:
+    return f"It is {local_time(now())}. The user answers: {answer}"
 
 
 def turns(transcript: list[Entry]) -> list[Entry]:
@@ -49,13 +58,24 @@ def messages_of(context: TaskContext, transcript: list[Entry]) -> list[Message]:
     return messages
 
 
-def _result(call: Call, limit: int) -> Message:
+def notes_on(call: Call) -> list[str]:
+    """Whatever made a call differ from what the model asked for."""
     notes = [
         call.edited and f"The user changed the arguments to {as_json(call.args)}. That is final.",
-        call.state == "replayed" and "This call was made before, and was not repeated. Its result:",
-        call.result_lost and "The user confirmed that this call happened. Its result is unknown.",
-        call.failed and "The call failed.",
+        call.state == "replayed"
+        and "This call was made before, and was not made again. Its result is old.",
+        call.state == "skipped"
+        and "This call was made before, and the user chose not to make it again.",
+        call.state == "assumed" and "The user confirmed that this call happened.",
+        call.result_lost and "Its result is unknown.",
     ]
-    data = "" if call.result_lost else as_data(call.id, call.result, limit)
-    text = "\n".join(part for part in [*notes, data] if part)
+    return [note for note in notes if note]
+
+
+def _result(call: Call, limit: int) -> Message:
+    if call.tool in (READ_SKILL, READ_SKILL.removeprefix(OWN_PREFIX)):
+        limit = SHOWN_AT_ONCE
+    has_data = not call.result_lost and call.state != "skipped"
+    data = [as_data(call.id, call.result, limit)] if has_data else []
+    text = "\n".join([*notes_on(call), *["The call failed."] * call.failed, *data])
     return Message("tool", text, images=tuple(call.images))

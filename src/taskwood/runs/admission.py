@@ -1,6 +1,6 @@
 """What is decided about a task, with no model and no tool, once all it waits for has ended."""
 
-from taskwood.errors import ValidationError
+from taskwood.errors import LimitError, ValidationError
 from taskwood.formats.json_data import show
 from taskwood.plans.growth import applies_per_element, unroll
 from taskwood.plans.plan import MAX_TASKS
@@ -25,7 +25,7 @@ def admit(run: RunState, task: Task) -> Outcome | None:
             return _skip(run.phrases.condition_false.format(when=clip(str(item.when), 200)))
         return None if item.for_each is None else _unroll(run, task)
     except ValidationError as error:
-        return Outcome("failed", error=str(error))
+        return Outcome.of(error)
 
 
 def not_run_because_of(run: RunState, cause: Task) -> Outcome:
@@ -67,8 +67,11 @@ def _unroll(run: RunState, task: Task) -> Outcome | None:
     if not isinstance(values, list):
         raise ValidationError(f"for_each needs a list, but {source} is {show(values)}.")
     if len(run.tasks) + len(values) * (1 + len(task.item.template)) > 2 * MAX_TASKS:
-        raise ValidationError(f"{source} has {len(values):,} elements: too many for one run.")
-    add_tasks(run, unroll(task.item, values, run.tasks), by_model=task.by_model)
+        raise LimitError(
+            f"{source} has {len(values):,} elements, and a run may have {2 * MAX_TASKS:,} tasks. "
+            "That is too many for one run: split the job."
+        )
+    add_tasks(run, unroll(task.item, values, run.tasks), by_model=task.by_model, note=task.note)
     return None
 
 

@@ -21,7 +21,9 @@ def new_run(run_id: str | None, spec: RunSpec, *, yes: bool = False) -> RunState
     return state
 
 
-def adopt_plan(state: RunState, parent: Task, plan: Plan, *, by_model: bool) -> None:
+def adopt_plan(
+    state: RunState, parent: Task, plan: Plan, *, by_model: bool, note: str | None = None
+) -> None:
     """Make the plan's items the parent's subtasks."""
     items = graft(plan, parent.id, state.tasks)
     state.spec.inputs = to_plain(plan.inputs) | state.spec.inputs
@@ -32,12 +34,12 @@ def adopt_plan(state: RunState, parent: Task, plan: Plan, *, by_model: bool) -> 
         if plan.title:
             state.progress.title = parent.title = title_of(state, parent, plan.title)
     state.save(parent)
-    add_tasks(state, items, by_model=by_model)
+    add_tasks(state, items, by_model=by_model, note=note or parent.note)
 
 
-def add_tasks(state: RunState, items: list[Item], *, by_model: bool) -> None:
+def add_tasks(state: RunState, items: list[Item], *, by_model: bool, note: str | None) -> None:
     for item in items:
-        task = Task(item, item.title, by_model)
+        task = Task(item, item.title, by_model, note=note)
         task.title = title_of(state, task, item.title)
         state.save(task)
 

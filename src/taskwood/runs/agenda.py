@@ -51,7 +51,7 @@ class Agenda:
 
     def notice_answers(self) -> bool:
         """Whether any task can go on because of one."""
-        answered = [t for t in self._asking.values() if not self._run.open_questions(t)]
+        answered = [t for t in self._asking.values() if not self._run.must_wait(t)]
         self._due.extend(self._asking.pop(task.id) for task in answered)
         return bool(answered)
 
@@ -64,24 +64,31 @@ class Agenda:
             stop = Outcome("failed", error=self._halt, skipped=never_ran, ended_by="budget")
             self._end(task, stop)
             return
+        if task.item.parent is not None:
+            follows_trouble = (
+                task.item.after is not None and task.item.parent in self._troubled
+            ) or any(self._leaves_trouble(run.tasks[id]) for id in task.item.follows)
+            task.cautious = follows_trouble or run.tasks[task.item.parent].cautious
         if outcome := admit(run, task):
             self.report(task, outcome)
-            return
-        if task.item.parent is not None:
-            follows_trouble = task.item.after is not None and task.item.parent in self._troubled
-            task.cautious = follows_trouble or run.tasks[task.item.parent].cautious
-        if run.is_parent(task):
+        elif run.is_parent(task):
             self._open(task)
-        elif run.open_questions(task):
+        elif run.must_wait(task):
             transitions.wait_for_answer(run, task)
             self._asking[task.id] = task
         else:
             self._queue(task)
 
+    @staticmethod
+    def _leaves_trouble(task: Task) -> bool:
+        """A read passes on the caution of a change before it."""
+        return task.status != "completed" or task.cautious
+
     def _open(self, parent: Task) -> None:
         transitions.start(self._run, parent)
         children = self._run.children(parent)
-        if any(child.ended and child.status != "completed" for child in children):
+        ended = (child for child in children if child.ended and not child.was_replaced)
+        if any(child.status != "completed" for child in ended):
             self._troubled.add(parent.id)
         unfinished = [child for child in children if not child.ended]
         self._unfinished[parent.id] = len(unfinished)
@@ -100,7 +107,11 @@ class Agenda:
         before = task.item.after
         while before and tasks[before].ended:  # `retry` can leave gaps in a to-do list
             before = tasks[before].item.after
-        return {id for id in [*task.item.depends_on, before] if id and not tasks[id].ended}
+        return {
+            id
+            for id in [*task.item.depends_on, *task.item.follows, before]
+            if id and not tasks[id].ended
+        }
 
     def _recovers(self, task: Task, outcome: Outcome) -> bool:
         """Whether a model gets another try at a failure: the executor, then the replanner."""

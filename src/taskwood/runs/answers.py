@@ -1,8 +1,9 @@
 """Which question an answer is for, and what it means."""
 
-from taskwood.errors import ConflictError, NotFoundError, ValidationError
+from taskwood.errors import BusyError, ConflictError, NotFoundError, ValidationError
 from taskwood.runs.entries import Question
 from taskwood.runs.state import RunState
+from taskwood.text import clip
 
 YES = ("yes", "y", "ok", "1", "true", "да", "д", "ок")
 NO = ("no", "n", "cancel", "0", "false", "нет", "н", "отмена")
@@ -32,8 +33,10 @@ def meaning(question: Question, text: str) -> str | None:
 
 def addressed(state: RunState, question_id: str | None) -> Question:
     """The open question with that id; with no id, the only one that is open."""
+    if question_id in state.questions and state.questions[question_id].state == "open":
+        return state.questions[question_id]
     open_now = state.open_questions()
-    ids = ", ".join(question.id for question in open_now)
+    ids = clip(", ".join(question.id for question in open_now), 200)
     if question_id is None:
         if not open_now:
             raise ConflictError(
@@ -49,6 +52,21 @@ def addressed(state: RunState, question_id: str | None) -> Question:
     still_open = f"Open now: {ids}." if ids else "None is open now."
     if question_id not in state.questions:
         raise NotFoundError(f"Run {state.id} has no question '{question_id}'. {still_open}")
-    if state.questions[question_id].state != "open":
-        raise ConflictError(f"Question {question_id} of run {state.id} is closed. {still_open}")
-    return state.questions[question_id]
+    raise ConflictError(f"Question {question_id} of run {state.id} is closed. {still_open}")
+
+
+def open_approvals(state: RunState) -> list[Question]:
+    """Those that one answer may cover: the ones that --yes would have answered."""
+    if state.progress.status == "in_progress":
+        raise BusyError(
+            f"Run {state.id} is in progress, so questions may open that you have not seen. "
+            "Name those that you have by their ids, or wait until it rests."
+        )
+    questions = state.open_questions()
+    if approvals := [each for each in questions if each.kind == "approval" and not each.insists]:
+        return approvals
+    ids = clip(", ".join(question.id for question in questions), 200)
+    rest = f" Answer each of these by its id: {ids}." if questions else ""
+    raise ConflictError(
+        f"Run {state.id} has no open approval that may be answered with others.{rest}"
+    )

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from taskwood.config.settings import Policy
+from taskwood.errors import LimitError, ValidationError
 from taskwood.plans.plan import Item
 
 RunStatus = Literal["pending", "in_progress", "waiting", "completed", "failed", "cancelled"]
@@ -28,6 +30,8 @@ CallState = Literal[
     "rejected",  # not made: bad arguments, or it had failed twice
     "denied",  # not made: the policy or a guard forbids it
     "refused",  # not made: the user said no
+    "skipped",  # not made: it had been made before, and the user said not to make it again
+    "withdrawn",  # not made: what was approved has changed, or the user has changed course
 ]
 EndedBy = Literal[
     "itself",  # the only kind of failure that a model may look for a way around
@@ -36,6 +40,7 @@ EndedBy = Literal[
     "outage",  # of the model, or a fault of ours: `execute` goes on where it was
     "budget",  # the same, and no other task starts
     "cancel",  # `retry` goes on where it was
+    "replaced",  # by the plan that followed a note of the user's; it does not count against the run
 ]
 QuestionKind = Literal["input", "approval", "in_doubt"]
 Source = Literal["request", "plan", "skill", "heartbeat", "schedule"]
@@ -62,6 +67,19 @@ class RunSpec:
     background: str = ""  # the conversation so far, as text for prompts
     temperature: float | None = None
     schedule: str | None = None  # the name of the one that started it
+    user_words: list[str] = field(
+        default_factory=list
+    )  # what they said earlier in the conversation
+    instructions: str = ""  # standing ones, as they were when the run began
+    facts: str | None = None  # recalled when a prompt first needs them
+    attachments: list[str] = field(default_factory=list)
+    context: dict[str, Any] = field(default_factory=dict)  # for the application's tools alone
+    output_schema: dict[str, Any] | None = None
+    model: str | None = None
+    prompts: dict[str, str] = field(default_factory=dict)  # by role
+    policies: list[dict[str, Policy]] = field(
+        default_factory=list
+    )  # each only tightens the settings'
 
 
 @dataclass
@@ -69,6 +87,8 @@ class ModelUse:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    model: str | None = None
+    cost_usd: float | None = None  # None once a call's price is not known
 
 
 @dataclass
@@ -83,7 +103,10 @@ class Progress:
     title: str = ""
     status: RunStatus = "pending"
     created_at: str = field(default_factory=now)
+    owner: str | None = None  # the service that is to drive it
     yes: bool = False
+    is_guided: bool = False  # its model could not plan, and so is held on a short lead
+    awaits_review: bool = False  # its plan is to be seen before anything runs
     error: str | None = None
     replans: int = 0
     seconds: float = 0.0  # while a process drove it; waiting does not count
@@ -119,6 +142,12 @@ class Outcome:
     workflow_steps: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
     shortfalls: list[str] = field(default_factory=list)  # of a parent: what its tasks left undone
+    output: Any = None  # of the root, where the run was asked for a typed result
+
+    @classmethod
+    def of(cls, error: ValidationError) -> "Outcome":
+        ended_by: EndedBy = "rule" if isinstance(error, LimitError) else "itself"
+        return cls("failed", error=str(error), ended_by=ended_by)
 
 
 class Waiting:
@@ -151,6 +180,9 @@ class Task:
     outcome: Outcome | None = None  # once it has ended
     attempt: Attempt = Attempt()
     cautious: bool = False  # it follows a failure in a to-do list
+    note: str | None = None  # the note of the user's for which it was planned
+    inputs_known: list[str] | None = None  # the answers in words that there were when it began
+    answers_seen: int = 0  # how many of its questions were closed when it last started
     created_at: str = field(default_factory=now)
     started_at: str | None = None
     completed_at: str | None = None
@@ -176,6 +208,10 @@ class Task:
         return self.outcome.ended_by if self.outcome else None
 
     @property
+    def was_replaced(self) -> bool:
+        return self.ended_by == "replaced"
+
+    @property
     def error(self) -> str | None:
         return self.outcome.error if self.outcome else None
 
@@ -197,6 +233,17 @@ class Call:
     result_lost: bool = False
     started_at: str = field(default_factory=now)
     ended_at: str | None = None
+    server: str | None = None
+    request: str = ""  # a digest of the tool and the arguments as they were asked for
+    program: str | None = None  # the place of the program that made it
+    sequence: int = 0  # the order in which the run's calls were last stored
+    is_public: bool = False
+    is_mended: bool = False  # it failed, and a later call made up for that
+
+    @property
+    def place(self) -> str:
+        """Its id without the last number, which counts its repeats after a doubt."""
+        return self.id.rpartition(".")[0]
 
     def equals(self, other: "Call") -> bool:
         return (self.tool, self.args) == (other.tool, other.args)
@@ -204,6 +251,15 @@ class Call:
     @property
     def was_made(self) -> bool:
         return self.state in ("started", "succeeded", "failed", "assumed", "abandoned")
+
+    @property
+    def was_altered(self) -> bool:
+        """It was not made as it was asked for, though nothing failed."""
+        return self.edited or self.state in ("replayed", "skipped")
+
+    @property
+    def is_of_note(self) -> bool:
+        return self.state != "withdrawn"
 
     @property
     def worked(self) -> bool:
@@ -227,3 +283,24 @@ class Question:
     state: Literal["open", "answered", "withdrawn"] = "open"
     answer: str | None = None
     edited_args: dict[str, Any] | None = None
+    answered_at: str | None = None
+    always: bool = False  # the yes holds for this tool for the rest of the run
+    changing: bool = True
+    is_about_a_repeat: bool = False  # so `no` skips the call, and refuses nothing
+    server: str | None = None
+    diff: str | None = None
+    origins: dict[str, str] = field(default_factory=dict)
+    target: str | None = None  # a digest of the server and the workspace that it covers
+    fingerprint: str | None = None  # of the file that it covers
+    request: str = ""  # as in its call
+
+
+@dataclass
+class Note:
+    """What the user said, unasked, while the run went on."""
+
+    id: str
+    text: str
+    refusal: str | None = None  # the question to which it gives the reason for a no
+    at: str = field(default_factory=now)
+    is_read: bool = False  # by a planner, whose plan has been taken up

@@ -1,17 +1,25 @@
 """What the tools returned outranks what the model claims."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from taskwood.runs.entries import Call, Outcome
+from taskwood.runs.account import describe_call
+from taskwood.runs.entries import Call, Outcome, Task
+from taskwood.runs.state import RunState
 from taskwood.text import as_json, clip
 
 ERROR_LIMIT = 2_000
+ATTEMPTS_LISTED = 100
+
+_NO_SUCH_FILE = re.compile("There is no file|FileNotFoundError|ENOENT|[Nn]o such file")
 
 
-def judge(claim: Outcome, calls: list[Call]) -> Outcome:
-    """The executor's claim, overruled or filled in by the record of the task's calls."""
+def judge(claim: Outcome, run: RunState, task: Task) -> Outcome:
+    """How a task says that it ended, overruled or filled in by the record of its calls."""
+    calls = evidence_of(run, task)
     if claim.status == "completed":
-        if culprit := unmended_failure(calls):
+        if culprit := unmended_failure(run, task):
             failure = failure_of(culprit, calls)
             return replace(failure, status="failed") if culprit.state == "unknown" else failure
         has_acted = any(call.changing and call.worked for call in calls)
@@ -25,19 +33,40 @@ def judge(claim: Outcome, calls: list[Call]) -> Outcome:
     return claim
 
 
-def unmended_failure(calls: list[Call]) -> Call | None:
-    """A failed change after which its tool never succeeded, a made-up tool after which none did,
-    or any failure if nothing worked."""
-    succeeded_later: set[str] = set()
+def evidence_of(run: RunState, task: Task) -> list[Call]:
+    """The calls of a task and of all that worked for it or replaced it, as they ended."""
+    calls = [call for each in (task, *run.descendants(task)) for call in run.calls_of(each)]
+    return sorted(calls, key=lambda call: call.sequence)
+
+
+def unmended_failure(run: RunState, task: Task) -> Call | None:
+    """A failed change that nothing mended, a made-up tool after which no call succeeded, or any
+    failure if nothing worked."""
+    calls = evidence_of(run, task)
+    if change := next(unmended_changes(run, task), None):
+        return _as_made(change, calls)
     for call in reversed(calls):
-        if call.worked and call.was_made:  # a stored result mends nothing
-            succeeded_later.add(call.tool)
-        elif call.state == "unknown" and not succeeded_later:
+        if call.worked and call.was_made:
+            break
+        if call.state == "unknown":
             return call
-        elif call.failed and call.changing and call.tool not in succeeded_later:
-            return _as_made(call, calls)
-    failed = [call for call in calls if call.failed]
+    failed = [call for call in calls if call.failed and not _is_a_finding(call)]
     return _as_made(failed[-1], calls) if failed and not any(c.worked for c in calls) else None
+
+
+def unmended_changes(run: RunState, task: Task) -> Iterator[Call]:
+    """The latest first. A stored result mends nothing."""
+    later: dict[str, dict[str | None, list[Call]]] = {}  # successes, by tool and program
+    replaced: set[str] = set()  # tasks in whose place a change was planned and made
+    for call in reversed(evidence_of(run, task)):
+        if call.changing and call.worked and call.was_made:
+            later.setdefault(call.tool, {}).setdefault(call.program, []).append(call)
+            _, *above = run.lineage(run.tasks[call.task_id])
+            replaced |= {each.id for each in above if each.recovery == "replan"}
+        elif call.changing and call.failed:
+            is_mended = call.task_id in replaced or _is_mended(call, later.get(call.tool, {}))
+            if not is_mended:
+                yield call
 
 
 def failure_of(culprit: Call, calls: list[Call]) -> Outcome:
@@ -49,8 +78,16 @@ def failure_of(culprit: Call, calls: list[Call]) -> Outcome:
     return Outcome("toolError", error=error, metadata=metadata)
 
 
-def describe_call(call: Call) -> str:
-    return f"{call.tool}({clip(as_json(call.args), 300)})"
+def _is_mended(failure: Call, later: dict[str | None, list[Call]]) -> bool:
+    """In a program's loop, the next call of a tool is for the next person, and no second try."""
+    if failure.program is None or later.keys() - {failure.program}:
+        return bool(later)
+    return any(call.equals(failure) for call in later.get(failure.program, ()))
+
+
+def _is_a_finding(call: Call) -> bool:
+    """That a file is not there may be just what the task was to find out."""
+    return not call.changing and bool(_NO_SUCH_FILE.search(call.result[:ERROR_LIMIT]))
 
 
 def _as_made(culprit: Call, calls: list[Call]) -> Call:
@@ -60,8 +97,9 @@ def _as_made(culprit: Call, calls: list[Call]) -> Call:
 
 
 def _what_was_tried(culprit: Call, calls: list[Call]) -> dict[str, object]:
-    tried = [describe_call(call) for call in calls if call.was_made or call is culprit]
-    return {"toolUsed": culprit.tool, "attemptedActions": tried}
+    tried = [call for call in calls if call.was_made or call is culprit][-ATTEMPTS_LISTED:]
+    described = [describe_call(call.tool, call.args) for call in tried]
+    return {"toolUsed": culprit.tool, "attemptedActions": described}
 
 
 def _query(call: Call) -> str:

@@ -25,6 +25,27 @@ class Phrases:
     not_done: str
     not_run: str
     and_more: str
+    made_before: str
+    maybe_made_before: str
+    keeps_failing: str
+    after_refusal: str
+    has_changed: str
+    unknown_url: str
+    invented: str
+    printed: str
+    not_repeated: str
+    replaced: str
+    mended_call: str
+    done: str
+    you_refused: str
+    not_made: str
+    no_changes: str
+    no_tools: str
+    cannot_undo: str
+    file_has_changed: str
+    name_is_taken: str
+    next_task: str
+    went_back: str
 
 
 ENGLISH = Phrases(
@@ -48,6 +69,28 @@ ENGLISH = Phrases(
     not_done="Not done:",
     not_run="Not run as a result: {titles}",
     and_more="… and {count} more.",
+    made_before="This very call was already made at {time}. Answer no to skip it.",
+    maybe_made_before="This very call may already have been made at {time}. Answer no to skip it.",
+    keeps_failing="The last three calls of {tool} have failed.",
+    after_refusal="This is in the new plan, made after your refusal.",
+    has_changed="The server, the workspace or the file has changed since you were asked.",
+    unknown_url="This address came from the model, and could carry out what the run has read.",
+    invented="{value} came neither from you nor from a result.",
+    printed="It had printed:",
+    not_repeated="You chose not to make this call again.",
+    replaced="Replaced by a new plan.",
+    mended_call="A call of {tool} failed, and a later attempt mended that: {error}",
+    done="Done:",
+    you_refused="you refused it",
+    not_made="not made",
+    no_changes="No changes were made.",
+    no_tools="No tool was used.",
+    cannot_undo="Only what the built-in file tools did can be undone.",
+    file_has_changed="It has changed since.",
+    name_is_taken="Another file now has its old name.",
+    next_task="Start the next task?",
+    went_back="This thread had already gone on from here, and these changes stand. "
+    "Making one again needs your approval.",
 )
 
 RUSSIAN = Phrases(
@@ -71,11 +114,35 @@ RUSSIAN = Phrases(
     not_done="Не выполнено:",
     not_run="Из-за этого не выполнялись: {titles}",
     and_more="… и ещё {count}.",
+    made_before="Такой же вызов уже состоялся: {time}. Ответьте no, чтобы пропустить его.",
+    maybe_made_before="Такой же вызов, возможно, уже состоялся: {time}. "
+    "Ответьте no, чтобы пропустить его.",
+    keeps_failing="Последние три вызова {tool} не удались.",
+    after_refusal="Это шаг нового плана, составленного после вашего отказа.",
+    has_changed="С момента вопроса изменились сервер, рабочая папка или файл.",
+    unknown_url="Этот адрес придумала модель: через него могут уйти прочитанные данные.",
+    invented="{value} нет ни в ваших словах, ни в результатах.",
+    printed="Вывод на тот момент:",
+    not_repeated="Вы решили не повторять этот вызов.",
+    replaced="Заменена новым планом.",
+    mended_call="Вызов {tool} не удался, но следующая попытка это исправила: {error}",
+    done="Выполнено:",
+    you_refused="вы отклонили",
+    not_made="не выполнялся",
+    no_changes="Изменений не было.",
+    no_tools="Инструменты не использовались.",
+    cannot_undo="Отменить можно только действия встроенных файловых инструментов.",
+    file_has_changed="Файл с тех пор изменился.",
+    name_is_taken="Прежнее имя теперь занято другим файлом.",
+    next_task="Начать следующую задачу?",
+    went_back="Эта беседа уже продолжалась с этого места, и эти изменения остаются в силе. "
+    "Повтор потребует вашего подтверждения.",
 )
 
 
 def phrases_for(request: str) -> Phrases:
     """Russian if most words are: an English request may well name a Russian project."""
-    words = re.findall(r"[^\W\d_]+", request[:500])
+    prose = re.sub(r"\S*(?:[@/\\_]|\w\.\w)\S*", " ", request[:500])  # no addresses or file names
+    words = re.findall(r"[^\W\d_]+", prose)
     russian = sum(1 for word in words if re.match("[а-яё]", word, re.IGNORECASE))
     return RUSSIAN if russian and 2 * russian >= len(words) else ENGLISH

@@ -3,6 +3,7 @@
 from typing import Any
 
 from taskwood.plans.plan import ROOT
+from taskwood.runs.account import Action, actions_of
 from taskwood.runs.entries import Call, Outcome, Progress, Question, Task
 from taskwood.runs.state import RunState
 from taskwood.text import as_json
@@ -16,14 +17,25 @@ def run_record(state: RunState) -> Json:
     return head_record(state) | {
         "tasks": [task_record(state, task) for task in state.tasks.values() if task.id != ROOT],
         "toolCalls": [call_record(call) for call in state.calls.values() if call.was_made],
+        "actions": [action_record(action) for action in actions_of(state)],
+        "answers": [
+            answer_record(question)
+            for question in state.questions.values()
+            if question.state == "answered"
+        ],
     }
 
 
 def head_record(state: RunState) -> Json:
-    """The record without its two long lists."""
+    """The record without its long lists."""
     progress = state.progress
     return summary_record(progress, state.spec.request, state.open_questions()) | {
         "finalAnswer": state.result(state.root) if progress.ended else None,
+        "output": state.root.outcome and state.root.outcome.output,
+        "notes": [
+            {"id": note.id, "text": note.text, "at": note.at, "read": note.is_read}
+            for note in state.notes.values()
+        ],
         "suggestSkill": _is_worth_a_skill(state),
     }
 
@@ -36,6 +48,8 @@ def summary_record(progress: Progress, request: str, questions: list[Question]) 
         "title": progress.title,
         "status": progress.status,
         "success": progress.status == "completed",
+        "queued": progress.status == "pending" and progress.owner is not None,
+        "awaitsReview": progress.awaits_review,
         "error": progress.error,
         "createdAt": progress.created_at,
         "questions": [question_record(question) for question in questions],
@@ -62,6 +76,7 @@ def task_record(state: RunState, task: Task) -> Json:
         ],
         "tool": task.item.tool,
         "args": task.item.args if task.item.tool else None,
+        "code": task.item.code,
         "priority": task.item.priority,
         "dependsOn": task.item.depends_on,
         "status": "needUserInput" if questions else _shown_status(state, task),
@@ -101,11 +116,38 @@ def question_record(question: Question) -> Json:
         "text": question.text,
         "tool": question.tool,
         "args": question.args,
+        "server": question.server,
+        "diff": question.diff,
+        "origins": question.origins,
+        "insists": question.insists or question.kind != "approval",
+    }
+
+
+def answer_record(question: Question) -> Json:
+    return {
+        "id": question.id,
+        "taskId": question.task_id,
+        "text": question.text,
+        "answer": question.answer,
+        "editedArgs": question.edited_args,
+        "at": question.answered_at,
+    }
+
+
+def action_record(action: Action) -> Json:
+    return {
+        "taskId": action.task_id,
+        "tool": action.tool,
+        "server": action.server,
+        "args": action.args,
+        "state": action.state,
+        "at": action.at,
     }
 
 
 def metrics_record(progress: Progress) -> Json:
     roles, tools = progress.by_role, progress.by_tool
+    costs = [use.cost_usd for use in roles.values()]
     return {
         "modelCalls": progress.model_calls,
         "inputTokens": sum(use.input_tokens for use in roles.values()),
@@ -115,11 +157,14 @@ def metrics_record(progress: Progress) -> Json:
         "reflections": progress.reflections,
         "confirmations": progress.confirmations,
         "durationSeconds": round(progress.seconds, 3),
+        "costUsd": None if None in costs else round(sum(filter(None, costs)), 6),
         "byRole": {
             role: {
                 "calls": use.calls,
                 "inputTokens": use.input_tokens,
                 "outputTokens": use.output_tokens,
+                "model": use.model,
+                "costUsd": use.cost_usd,
             }
             for role, use in roles.items()
         },

@@ -15,7 +15,7 @@ from taskwood.text import as_json
 
 
 def scope_of(state: RunState, task: Task) -> Scope:
-    return Scope(partial(_value_of, state), state.spec.inputs, task.item.element)
+    return Scope(partial(text_of, state), state.spec.inputs, task.item.element, state.parsed)
 
 
 def filled_in(state: RunState, task: Task, text: str, limit: int | None = None) -> str:
@@ -36,6 +36,8 @@ def plan_of(state: RunState) -> Plan:
 
     def written(parent: Task) -> Iterator[Item]:
         for task in state.children(parent):
+            if task.was_replaced:
+                continue
             yield task.item
             if not (task.item.expand or task.item.for_each is not None or task.attempt.replanned):
                 yield from written(task)
@@ -47,10 +49,18 @@ def plan_of(state: RunState) -> Plan:
 
 def is_lost(state: RunState, task: Task) -> bool:
     """Whether the result is unknown: its call was in doubt, and the user said `done`."""
+    if not state.has_lost_results:
+        return False
     if _is_loop(state, task):
         return any(is_lost(state, child) for child in state.children(task))
     call = state.result_call(task)
     return call is not None and call.result_lost
+
+
+def text_of(state: RunState, task_id: str) -> str:
+    if task_id not in state.texts:
+        state.texts[task_id] = _value_of(state, task_id)
+    return state.texts[task_id]
 
 
 def _value_of(state: RunState, task_id: str) -> str:

@@ -2,15 +2,20 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
 from taskwood.plans.plan import ROOT
-from taskwood.runs.entries import Call, Progress, Question, RunSpec, Task
+from taskwood.runs.call_index import CallIndex
+from taskwood.runs.entries import Call, Note, Progress, Question, RunSpec, Task
 from taskwood.runs.phrases import Phrases, phrases_for
 from taskwood.text import as_json, clip
 
-Entry = Task | Call | Question
+Entry = Task | Call | Question | Note
+
+FAILURES_NOTED = 50
 
 steps = logging.getLogger("taskwood.steps")
 
@@ -22,12 +27,20 @@ class RunState:
         self.tasks: dict[str, Task] = {}
         self.calls: dict[str, Call] = {}
         self.questions: dict[str, Question] = {}
+        self.notes: dict[str, Note] = {}
+        self.always: dict[tuple[str | None, str | None], Question] = {}  # by tool and server
+        self.sequence = 0  # of the call that was stored last
+        self.has_lost_results = False
+        self.texts: dict[str, str] = {}  # caches, as a completed task's result never changes
+        self.parsed: dict[str, Any] = {}
         self.revision = 0  # of the stored run, when this was read
         self.model_made = 0  # tasks that a model wrote, not counting the children of a for_each
         self.positions: dict[str, int] = {}  # of the tasks, in written order
         self._children: dict[str | None, list[str]] = defaultdict(list)
         self._readers: dict[str, list[str]] = defaultdict(list)
         self._calls: dict[str, list[str]] = defaultdict(list)
+        self._inputs: dict[str, Question] = {}
+        self._subjects: dict[tuple[str, str], Question] = {}  # the latest question about each
         self._questions: dict[str, list[str]] = defaultdict(list)
 
     def put(self, entry: Entry) -> None:
@@ -44,10 +57,21 @@ class RunState:
             if entry.id not in self.calls:
                 self._calls[entry.task_id].append(entry.id)
             self.calls[entry.id] = entry
+            self.sequence = max(self.sequence, entry.sequence)
+            self.has_lost_results |= entry.result_lost
+            if "call_index" in vars(self):
+                self.call_index.add(entry)
+        elif isinstance(entry, Note):
+            self.notes[entry.id] = entry
         else:
             if entry.id not in self.questions:
                 self._questions[entry.task_id].append(entry.id)
             self.questions[entry.id] = entry
+            self._subjects[entry.task_id, entry.subject] = entry
+            if entry.kind == "input":
+                self._inputs[entry.id] = entry
+            if entry.always:
+                self.always[entry.tool, entry.server] = entry
 
     def save(self, entry: Entry) -> None:
         """Note a new or changed entry. The journal of a run's driver also stores it."""
@@ -66,6 +90,20 @@ class RunState:
         return self.tasks[ROOT]
 
     @property
+    def unread_notes(self) -> list[Note]:
+        return [note for note in self.notes.values() if not note.is_read]
+
+    @property
+    def inputs_given(self) -> list[Question]:
+        """The questions that the user has answered in words."""
+        return [question for question in self._inputs.values() if question.answer]
+
+    @cached_property
+    def call_index(self) -> CallIndex:
+        """Only a driver needs it."""
+        return CallIndex(self.calls.values())
+
+    @cached_property
     def phrases(self) -> Phrases:
         return phrases_for(self.spec.request)
 
@@ -109,15 +147,40 @@ class RunState:
         questions = self.questions_of(task) if task else self.questions.values()
         return [question for question in questions if question.state == "open"]
 
-    def growth_of(self, task: Task) -> tuple[int, int]:
+    def closed_questions(self, task: Task) -> int:
+        return sum(question.state != "open" for question in self.questions_of(task))
+
+    def must_wait(self, task: Task) -> bool:
+        """Whether it has open questions, and no answer that it has yet to act on."""
+        return bool(self.open_questions(task)) and self.closed_questions(task) == task.answers_seen
+
+    def question_about(self, subject: str, task: Task) -> Question | None:
+        question = self._subjects.get((task.id, subject))
+        return question if question and question.state != "withdrawn" else None
+
+    def growth_of(self, task: Task) -> tuple[int, int, int]:
         """A step that does not end its task must change this."""
-        return len(self._children.get(task.id, ())), len(self._questions.get(task.id, ()))
+        children, questions = self._children.get(task.id, ()), self._questions.get(task.id, ())
+        return len(children), len(questions), task.answers_seen
+
+    def key_of(self, call: Call) -> str:
+        """Unique across runs, and the same when a call in doubt is made again."""
+        place = [self.id, self.progress.created_at, call.place, call.request]
+        return str(uuid5(NAMESPACE_OID, as_json(place)))
 
     def result_call(self, task: Task) -> Call | None:
         return self.calls[task.outcome.call] if task.outcome and task.outcome.call else None
 
-    def describe_failed(self, call: Call) -> str:
-        return self.phrases.failed_call.format(tool=call.tool, error=clip(call.result, 300))
+    def describe_failures(self, calls: Iterable[Call]) -> list[str]:
+        """A note on each failed change. One that never left, and was then put right, needs none."""
+        notes = (
+            (self.phrases.mended_call if call.is_mended else self.phrases.failed_call).format(
+                tool=call.tool, error=clip(call.result, 300)
+            )
+            for call in calls
+            if call.changing and call.failed and (call.was_made or not call.is_mended)
+        )
+        return list(dict.fromkeys(notes))
 
     def result(self, task: Task) -> str | None:
         """The task's result as a reader gets it: with its failed changes, whatever the status."""
@@ -126,6 +189,5 @@ class RunState:
         own, call = task.outcome.result, self.result_call(task)
         if own is None and call is not None:
             own = call.result
-        failed = [call for call in self.calls_of(task) if call.changing and call.failed]
-        notes = list(dict.fromkeys(map(self.describe_failed, failed)))
+        notes = self.describe_failures(self.calls_of(task))[:FAILURES_NOTED]
         return "\n".join([own, *notes] if own else notes) if notes else own

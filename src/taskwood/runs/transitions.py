@@ -8,15 +8,19 @@ from dataclasses import replace
 from typing import Literal
 
 from taskwood.plans.plan import ROOT
-from taskwood.runs.entries import PASSING_TROUBLE, Outcome, Task, TaskStatus, now
-from taskwood.runs.reports import join, with_all_that_went_wrong
+from taskwood.runs.entries import FAILURES, PASSING_TROUBLE, Outcome, Task, TaskStatus, now
+from taskwood.runs.evidence import unmended_changes
+from taskwood.runs.final_answer import with_the_account
+from taskwood.runs.reports import join
 from taskwood.runs.state import RunState
 
 BAD_REQUEST = (400, 413, 422)  # the endpoint would refuse the same turns again
 
 
 def start(run: RunState, task: Task) -> None:
-    task.started_at = task.started_at or now()
+    if task.started_at is None:
+        task.inputs_known = [question.id for question in run.inputs_given]
+    task.started_at, task.answers_seen = task.started_at or now(), run.closed_questions(task)
     _move(run, task, "in_progress")
 
 
@@ -37,13 +41,27 @@ def recover(run: RunState, task: Task, way: Literal["repair", "replan"], failure
 
 
 def end(run: RunState, task: Task, outcome: Outcome) -> None:
+    _note_what_was_mended(run, task)
     if task.id == ROOT:
-        outcome = with_all_that_went_wrong(run, outcome)
+        outcome = with_the_account(run, outcome)
     task.outcome, task.completed_at = outcome, now()
     _move(run, task, outcome.status)
+    withdraw_questions(run, task)
+    run.log(task, "ended", status=task.status, skipped=task.skipped, error=task.error)
+
+
+def withdraw_questions(run: RunState, task: Task | None = None) -> None:
     for question in run.open_questions(task):
         run.save(replace(question, state="withdrawn"))
-    run.log(task, "ended", status=task.status, skipped=task.skipped, error=task.error)
+
+
+def replace_unfinished(run: RunState) -> None:
+    """Make way for a new plan. A parent keeps a failure that its subtasks have already met."""
+    replaced = Outcome("cancelled", error=run.phrases.replaced, skipped=True, ended_by="replaced")
+    for task in reversed(run.tasks.values()):  # children before their parents
+        if not task.ended and task.id != ROOT:
+            has_failed = any(child.status in FAILURES for child in run.children(task))
+            end(run, task, join(run, task) if has_failed else replaced)
 
 
 def start_run(run: RunState) -> None:
@@ -72,12 +90,19 @@ def rest_run(run: RunState, *, can_move: bool = False) -> None:
             _move(run, task, "pending")
 
 
+def change_course(run: RunState) -> None:
+    """A note of the user's has stopped the work, if only at its very end."""
+    _make_pending(run, run.root)
+    run.progress.error = None
+    rest_run(run, can_move=True)
+
+
 def approve_in_advance(run: RunState) -> None:
     """What --yes does to a run that has begun."""
     run.progress.yes = True
     for question in run.open_questions():
         if question.kind == "approval" and not question.insists:
-            run.save(replace(question, state="answered", answer="yes"))
+            run.save(replace(question, state="answered", answer="yes", answered_at=now()))
             run.progress.status = "pending"
 
 
@@ -86,7 +111,7 @@ def cancel_run(run: RunState) -> None:
     stop = Outcome("cancelled", error=run.phrases.cancelled, ended_by="cancel")
     for task in reversed(run.tasks.values()):  # children before their parents
         if not task.ended:
-            done = join(run, task).result if run.is_parent(task) else None
+            done = join(run, task).result if run.is_parent(task) and task.id != ROOT else None
             end(run, task, replace(stop, result=done, skipped=not task.started_at))
     rest_run(run)
 
@@ -97,7 +122,11 @@ def reopen(run: RunState, *, failures_too: bool) -> bool:
     With `failures_too`, also what failed or was cancelled, but never what the user refused.
     False if there is no such task.
     """
-    undone = [task for task in run.tasks.values() if task.ended and task.status != "completed"]
+    undone = [
+        task
+        for task in run.tasks.values()
+        if task.ended and task.status != "completed" and not task.was_replaced
+    ]
     causes = [task for task in undone if not _follows_from_others(run, task)]
     if failures_too:
         causes = [task for task in causes if task.ended_by != "refusal"]
@@ -109,8 +138,7 @@ def reopen(run: RunState, *, failures_too: bool) -> bool:
         for task in undone:
             _prepare_for_retry(run, task)
     for task in [*causes, *(task for task in undone if _follows_from_others(run, task))]:
-        task.outcome = task.completed_at = None
-        _move(run, task, "pending")
+        _make_pending(run, task)
     run.progress.status, run.progress.error = "pending", None
     return True
 
@@ -118,6 +146,19 @@ def reopen(run: RunState, *, failures_too: bool) -> bool:
 def _move(run: RunState, task: Task, status: TaskStatus) -> None:
     task.status = status
     run.save(task)
+
+
+def _make_pending(run: RunState, task: Task) -> None:
+    task.outcome = task.completed_at = None
+    _move(run, task, "pending")
+
+
+def _note_what_was_mended(run: RunState, task: Task) -> None:
+    if failures := [call for call in run.calls_of(task) if call.changing and call.failed]:
+        unmended = {call.id for call in unmended_changes(run, task)}
+        for call in failures:
+            call.is_mended = call.id not in unmended
+            run.save(call)
 
 
 def _follows_from_others(run: RunState, task: Task) -> bool:

@@ -34,7 +34,8 @@ class Metrics(Shape):
     reflections: int
     confirmations: int
     duration_seconds: float
-    by_role: dict[str, dict[str, int]]
+    cost_usd: float | None
+    by_role: dict[str, dict[str, Any]]
     by_tool: dict[str, dict[str, int]]
 
 
@@ -45,16 +46,30 @@ class Totals(Metrics):
     skills_created: int
 
 
-def _shape_of(view: type[views.View], base: type[Shape] = Shape, **more: Any) -> Any:
+def _shape_of(
+    view: type[views.View], base: type[Shape] = Shape, name: str = "", **more: Any
+) -> Any:
     """`more` has the keys that the view gives as properties, or with a looser type."""
-    return create_model(view.__name__, __base__=base, **get_annotations(view) | more)
+    return create_model(name or view.__name__, __base__=base, **get_annotations(view) | more)
 
 
 Question: Any = _shape_of(views.Question)
 Task: Any = _shape_of(views.Task)
 ToolCall: Any = _shape_of(views.ToolCall)
 RunSummary: Any = _shape_of(views.RunSummary, run_id=str, questions=list[Question], metrics=Metrics)
-Run: Any = _shape_of(views.Run, RunSummary, tasks=list[Task], tool_calls=list[ToolCall])
+Action: Any = _shape_of(views.Action)
+Answer: Any = _shape_of(views.Answer, name="SettledQuestion")
+Note: Any = _shape_of(views.Note)
+Run: Any = _shape_of(
+    views.Run,
+    RunSummary,
+    tasks=list[Task],
+    tool_calls=list[ToolCall],
+    actions=list[Action],
+    answers=list[Answer],
+    notes=list[Note],
+    output=Any,
+)
 OpenQuestion: Any = create_model("OpenQuestion", __base__=Question, run_id=str, run_title=str)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from taskwood.errors import NotFoundError, StoreError
 from taskwood.store.database import Database, Transaction
 from taskwood.store.lessons import add_lesson, recent_lessons
-from taskwood.store.rows import TABLES
+from taskwood.store.rows import RUN_TABLES
 from taskwood.store.runs import lock_name
 from taskwood.store.sqlite import BUSY_SECONDS, SqliteDatabase
 
@@ -57,7 +57,7 @@ def copy_run(source: Database, target: Database, run_id: str, threads: Iterable[
         (run,) = _rows(transaction, f"SELECT {_RUN} FROM runs WHERE id = ?", run_id)
         parts = {
             table: _rows(transaction, f"SELECT * FROM {table} WHERE run_id = ?", run_id)
-            for table in ("briefs", *TABLES.values())
+            for table in RUN_TABLES
         }
     lock = target.try_lock(lock_name(run_id))
     if lock is None:
@@ -106,13 +106,15 @@ def copy_conversation(source: Database, target: Database, name: str) -> Verdict:
 def copy_lessons(source: Database, target: Database) -> list[Verdict]:
     """Each keeps its age, so that a tool's newest lessons stay, wherever they were learned."""
     with source.reading() as transaction:
-        lessons = _rows(transaction, "SELECT tool, text, created_at FROM lessons")
+        lessons = _rows(transaction, "SELECT workspace, tool, text, created_at FROM lessons")
     verdicts: list[Verdict] = []
-    for tool, text, created_at in lessons:
-        is_new = text not in recent_lessons(target, tool)
+    for workspace, tool, text, created_at in lessons:
+        is_new = text not in recent_lessons(target, tool, workspace)
         if is_new:
-            add_lesson(target, tool, text, created_at)
-        verdicts.append("copied" if is_new and text in recent_lessons(target, tool) else "present")
+            add_lesson(target, tool, text, workspace, created_at)
+        verdicts.append(
+            "copied" if is_new and text in recent_lessons(target, tool, workspace) else "present"
+        )
     return verdicts
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator
 
 from taskwood.plans.plan import ROOT
-from taskwood.runs.entries import Call, Task
+from taskwood.runs.entries import Call, Question, Task
 from taskwood.runs.record import Json, call_record, run_record, summary_record, task_record
 from taskwood.runs.state import Entry, RunState
 from taskwood.store.runs import Runs
@@ -60,9 +60,8 @@ def _events(state: RunState, entries: list[Entry]) -> Iterator[Json]:
     for entry in entries:
         if isinstance(entry, Call) and entry.was_made:
             yield {"type": "call", "call": call_record(entry)}
-    changed = (
-        e.id if isinstance(e, Task) else e.task_id for e in entries if not isinstance(e, Call)
-    )
+    changed = [entry.id for entry in entries if isinstance(entry, Task)]
+    changed += [entry.task_id for entry in entries if isinstance(entry, Question)]
     for task_id in dict.fromkeys(changed):
         if task_id != ROOT:
             yield {"type": "task", "task": task_record(state, state.tasks[task_id])}

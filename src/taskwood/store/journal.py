@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 from taskwood.errors import BusyError
 from taskwood.runs import transitions
-from taskwood.runs.entries import Progress, Question, RunSpec
+from taskwood.runs.entries import Note, Progress, Question, RunSpec
 from taskwood.runs.state import Entry, RunState
 from taskwood.store import rows
+from taskwood.store.blobs import Blobs
 from taskwood.store.database import Database, Lock, Unconfirmed
 from taskwood.store.locks import holding
 from taskwood.store.runs import lock_name, read_entries, read_progress, read_spec
+from taskwood.store.traces import ModelCall
 
 # `status` takes the lock for an instant to see whether it is free, so one try is not enough.
 LOCK_PATIENCE_SECONDS = 0.3
@@ -23,8 +25,9 @@ _REPLACE = (
     "ON CONFLICT (run_id, id) DO UPDATE SET revision = excluded.revision, data = excluded.data"
 )
 WRITES = {
-    "tasks": f"INSERT INTO tasks VALUES (?, ?, ?, ?, ?) {_REPLACE}",
-    "calls": f"INSERT INTO calls VALUES (?, ?, ?, ?, ?) {_REPLACE}",
+    table: f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?) {_REPLACE}"
+    for table in ("tasks", "calls", "notes", "model_calls")
+} | {
     # An answer that was stored meanwhile stays.
     "questions": f"INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?) {_REPLACE},"
     " state = excluded.state WHERE questions.state = 'open'",
@@ -38,20 +41,22 @@ class _Batch:
     progress: str
     spec: str | None
     entries: list[tuple[str, str, int, list[str]]]  # table, id, position, the other columns
+    blobs: Blobs
 
 
 class Journal(RunState):
     def __init__(self, progress: Progress, spec: RunSpec, database: Database, lock: Lock) -> None:
         super().__init__(progress, spec)
         self.cancel_requested = False
-        self.news = asyncio.Event()  # set when an answer arrives from outside
+        self.news = asyncio.Event()  # set when an answer or a note arrives from outside
         self.changed = asyncio.Event()  # set when a commit or an answer has changed the store
         self._database = database
         self._lock = lock
         self._epoch = 0  # a driver whose epoch has passed can write nothing
-        self._signals = 0  # answers and requests to cancel that have been taken in
+        self._signals = 0  # answers, notes and requests to cancel that have been taken in
+        self._signals_stored = 0  # as the last commit saw them
         self._positions: dict[tuple[str, str], int] = {}
-        self._unsaved: dict[tuple[str, str], Entry] = {}
+        self._unsaved: dict[tuple[str, str], Entry | ModelCall] = {}
         self._spec_is_unsaved = False
         self._saved_progress = rows.dump(progress)
         self._writing = asyncio.Lock()
@@ -64,6 +69,11 @@ class Journal(RunState):
     def save(self, entry: Entry) -> None:
         self.put(entry)
         self._unsaved[rows.TABLES[type(entry)], entry.id] = entry
+
+    def trace(self, call: ModelCall) -> None:
+        """Stored with the run, and never read back by its driver."""
+        self._positions.setdefault(key := ("model_calls", call.id), len(self._positions))
+        self._unsaved[key] = call
 
     def save_spec(self) -> None:
         self._spec_is_unsaved = True
@@ -78,19 +88,31 @@ class Journal(RunState):
             await self._lock.verify()
             await self._database.run(self._read_news)  # a rival may have come and gone
 
-    async def refresh(self) -> None:
-        """Commit, and take in what others have stored: answers, and a request to cancel."""
+    async def commit_and_listen(self) -> None:
+        """Whatever the user had said by the moment of this commit is known after it."""
         await self.commit()
-        self._signals, self.cancel_requested, questions = await self._database.run(self._read_news)
-        for question in questions:
-            if question.state == "answered" and self.questions[question.id].state == "open":
-                self.put(question)
-                self.news.set()
-                self.changed.set()
+        if self._signals_stored > self._signals:
+            await self.refresh()
+
+    async def refresh(self) -> None:
+        """Commit, and take in what others have stored: answers, notes and a request to cancel."""
+        await self.commit()
+        signals, self.cancel_requested, entries = await self._database.run(self._read_news)
+        self._signals = max(signals, self._signals)
+        for entry in filter(self._is_news, entries):
+            self.put(entry)
+            self.news.set()
+            self.changed.set()
+
+    def _is_news(self, entry: Entry) -> bool:
+        if isinstance(entry, Question):
+            return entry.state == "answered" and self.questions[entry.id].state == "open"
+        return entry.id not in self.notes
 
     async def _commit(self) -> None:
         async with self._writing:
-            if not self._unsaved and rows.dump(self.progress) == self._saved_progress:
+            has_news = self._unsaved or self._spec_is_unsaved
+            if not has_news and rows.dump(self.progress) == self._saved_progress:
                 return
             unsaved, self._unsaved = self._unsaved, {}
             batch = self._batch(unsaved)
@@ -106,18 +128,18 @@ class Journal(RunState):
             self._saved_progress = batch.progress
             self.changed.set()
 
-    def _batch(self, unsaved: dict[tuple[str, str], Entry]) -> _Batch:
+    def _batch(self, unsaved: dict[tuple[str, str], Entry | ModelCall]) -> _Batch:
         """A copy as text: the entries go on changing while another thread writes it."""
         then, self._clock = self._clock, time.monotonic()
         self.progress.seconds += self._clock - then
         spec = rows.dump(self.spec) if self._spec_is_unsaved else None
         self._spec_is_unsaved = False
-        entries = []
+        entries, blobs = [], Blobs()
         for key, entry in unsaved.items():
             state = [entry.state] if isinstance(entry, Question) else []
-            entries.append((*key, self._positions[key], [rows.dump(entry), *state]))
+            entries.append((*key, self._positions[key], [rows.dump(entry, blobs), *state]))
         progress = self.progress
-        return _Batch(progress.status, progress.ended, rows.dump(progress), spec, entries)
+        return _Batch(progress.status, progress.ended, rows.dump(progress), spec, entries, blobs)
 
     def _write(self, batch: _Batch) -> None:
         with self._database.writing() as transaction:
@@ -126,7 +148,7 @@ class Journal(RunState):
                 "UPDATE runs SET data = ?, revision = revision + 1,"
                 " status = CASE WHEN signals > ? THEN ? ELSE ? END,"
                 " cancel_requested = cancel_requested * ?"
-                " WHERE id = ? AND epoch = ? RETURNING revision",
+                " WHERE id = ? AND epoch = ? RETURNING revision, signals",
                 (
                     batch.progress,
                     self._signals,
@@ -139,6 +161,8 @@ class Journal(RunState):
             ).fetchall()
             if not found:
                 raise self._taken_over()
+            self._signals_stored = found[0][1]
+            batch.blobs.write(transaction, self.id)
             if batch.spec is not None:
                 transaction.execute(
                     "UPDATE briefs SET data = ? WHERE run_id = ?", (batch.spec, self.id)
@@ -149,7 +173,7 @@ class Journal(RunState):
             for table, values in by_table.items():
                 transaction.executemany(WRITES[table], values)
 
-    def _read_news(self) -> tuple[int, bool, list[Question]]:
+    def _read_news(self) -> tuple[int, bool, list[Entry]]:
         with self._database.reading() as transaction:
             found = transaction.execute(
                 "SELECT signals, cancel_requested FROM runs WHERE id = ? AND epoch = ?",
@@ -158,9 +182,9 @@ class Journal(RunState):
             if not found:
                 raise self._taken_over()
             signals, cancel_requested = found[0]
-            kinds = [Question] if signals != self._signals else []
+            kinds: list[type[Entry]] = [Question, Note] if signals != self._signals else []
             entries = read_entries(transaction, self.id, kinds=kinds)
-            return signals, bool(cancel_requested), [e for e in entries if isinstance(e, Question)]
+            return signals, bool(cancel_requested), list(entries)
 
     def _taken_over(self) -> BusyError:
         return BusyError(f"Another process has taken over run {self.id}; this one stopped.")

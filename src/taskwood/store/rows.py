@@ -7,23 +7,32 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from taskwood.errors import StoreError
-from taskwood.runs.entries import Call, Progress, Question, RunSpec, Task
+from taskwood.runs.entries import Call, Note, Question, Task
 from taskwood.runs.state import Entry
-from taskwood.text import encodable
+from taskwood.store.blobs import LARGE, Blobs, StoredBlobs, as_row
 
 T = TypeVar("T")
 
-TABLES: dict[type[Entry], str] = {Task: "tasks", Call: "calls", Question: "questions"}
+TABLES: dict[type[Entry], str] = {
+    Task: "tasks",
+    Call: "calls",
+    Question: "questions",
+    Note: "notes",
+}
+RUN_TABLES = ("briefs", *TABLES.values(), "blobs", "model_calls", "backups")  # all have a run_id
 
 
-def dump(value: Entry | RunSpec | Progress) -> str:
-    return encodable(json.dumps(value, default=vars, ensure_ascii=False, separators=(",", ":")))
+def dump(value: Any, blobs: Blobs | None = None) -> str:
+    """With `blobs`, its large values go there."""
+    text = as_row(value)
+    return blobs.pack(value) if blobs is not None and len(text) > 2 * LARGE else text
 
 
-def load(kind: type[T], data: str, **columns: Any) -> T:
+def load(kind: type[T], data: str, blobs: StoredBlobs | None = None, **columns: Any) -> T:
     """`columns` are the fields that others may change from outside, such as a run's status."""
     try:
-        fields = json.loads(data) | columns  # pydantic's parser refuses half a surrogate pair
+        # Not pydantic's own parser, which refuses half a surrogate pair.
+        fields = (blobs.unpack(data) if blobs else json.loads(data)) | columns
         if kind is Task and isinstance(fields["attempt"], int):  # up to format 2, it lay flat
             fields["attempt"] = fields | {"number": fields["attempt"]}
         loaded: T = _adapter(kind).validate_python(fields)  # type: ignore[arg-type]

@@ -2,33 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from taskwood.errors import ConflictError, NotFoundError
-from taskwood.runs.entries import ENDINGS, Progress, Question, RunSpec
+from taskwood.runs.entries import ENDINGS, Note, Progress, Question, RunSpec
 from taskwood.runs.record import Json, summary_record
 from taskwood.runs.state import Entry, RunState
 from taskwood.store import rows
+from taskwood.store.blobs import Blobs, StoredBlobs
 from taskwood.store.database import Database, Transaction
 from taskwood.text import encodable
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Which runs to list, newest first. None means any."""
+    """Which runs to list, the last one stored first. None means any."""
 
     workspace: str | None = None
     statuses: Sequence[str] | None = None
     sources: Sequence[str] | None = None
     owner: str | None = None
     before: str | None = None  # a time of creation
+    since: str | None = None
     limit: int = 2**62
     offset: int = 0
 
     def sql(self) -> tuple[str, list[Any]]:
         tests = {"workspace = ?": self.workspace, "owner = ?": self.owner}
-        tests["created_at < ?"] = self.before
+        tests |= {"created_at < ?": self.before, "created_at >= ?": self.since}
         conditions = [test for test, value in tests.items() if value is not None]
         values: list[Any] = [encodable(value) for value in tests.values() if value is not None]
         for column, choices in (("status", self.statuses), ("source", self.sources)):
@@ -36,7 +38,7 @@ class Selection:
                 conditions.append(f"{column} IN ({', '.join('?' * len(choices))})")
                 values += choices
         where = " AND ".join(conditions) or "1 = 1"
-        order = "ORDER BY created_at DESC LIMIT ? OFFSET ?"
+        order = "ORDER BY number DESC, created_at DESC LIMIT ? OFFSET ?"
         return f"WHERE {where} {order}", [*values, self.limit, self.offset]
 
 
@@ -56,8 +58,9 @@ class Runs:
         head = (state.id, progress.created_at, encodable(spec.workspace), spec.source)
         with self.database.writing() as transaction:
             if not transaction.execute(
-                "INSERT INTO runs (id, created_at, workspace, source, status, data)"
-                " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                "INSERT INTO runs (id, created_at, workspace, source, status, data, number)"
+                " VALUES (?, ?, ?, ?, ?, ?, (SELECT COALESCE(MAX(number), 0) + 1 FROM runs))"
+                " ON CONFLICT DO NOTHING",
                 (*head, progress.status, rows.dump(progress)),
             ).rowcount:
                 return False
@@ -105,9 +108,10 @@ class Runs:
     def summaries(self, selection: Selection) -> list[Json]:
         clause, values = selection.sql()
         questions = defaultdict(list)
+        blobs: dict[str, StoredBlobs] = {}
         with self.database.reading() as transaction:
             found = transaction.execute(
-                "SELECT runs.data, status, briefs.data"
+                "SELECT runs.data, status, owner, briefs.data"
                 f" FROM runs JOIN briefs ON run_id = id {clause}",
                 values,
             ).fetchall()
@@ -116,33 +120,57 @@ class Runs:
                 f" AND run_id IN (SELECT id FROM runs {clause}) ORDER BY position",
                 values,
             ).fetchall():
-                questions[run_id].append(data)
+                stored = blobs.setdefault(run_id, StoredBlobs(transaction, run_id))
+                questions[run_id].append(rows.load(Question, data, stored))
         summaries = []
-        for data, status, spec in found:
-            progress = rows.load(Progress, data, status=status)
+        for data, status, owner, spec in found:
+            progress = rows.load(Progress, data, status=status, owner=owner)
             self._notice_if_abandoned(progress)
-            asked = [rows.load(Question, question) for question in questions[progress.id]]
+            asked = questions[progress.id]
             summaries.append(summary_record(progress, rows.load(RunSpec, spec).request, asked))
         return summaries
 
     def is_held(self, run_id: str) -> bool:
         return self.database.is_locked(lock_name(run_id))
 
-    def answer(self, run_id: str, question: Question, owner: str | None) -> None:
-        """Close a question with its answer. Of two rivals, one gets ConflictError."""
+    def respond(
+        self, run_id: str, answered: Sequence[Question], note: Note | None, owner: str | None
+    ) -> None:
+        """Close questions with their answers, and add a note: all of it or nothing.
+
+        Of two rivals for a question, one gets ConflictError.
+        """
         with self.database.writing() as transaction:
-            (revision,) = transaction.execute(
+            revision, status = transaction.execute(
                 "UPDATE runs SET signals = signals + 1, revision = revision + 1, owner = ?,"
                 " status = CASE status WHEN 'waiting' THEN 'pending' ELSE status END"
-                " WHERE id = ? RETURNING revision",
+                " WHERE id = ? RETURNING revision, status",
                 (owner, run_id),
             ).fetchall()[0]
-            if not transaction.execute(
-                "UPDATE questions SET state = 'answered', data = ?, revision = ?"
-                " WHERE run_id = ? AND id = ? AND state = 'open'",
-                (rows.dump(question), revision, run_id, question.id),
-            ).rowcount:
-                raise ConflictError(f"Question {question.id} of run {run_id} is already closed.")
+            blobs = Blobs()
+            for question in answered:
+                if not transaction.execute(
+                    "UPDATE questions SET state = 'answered', data = ?, revision = ?"
+                    " WHERE run_id = ? AND id = ? AND state = 'open'",
+                    (rows.dump(question, blobs), revision, run_id, question.id),
+                ).rowcount:
+                    raise ConflictError(
+                        f"Question {question.id} of run {run_id} is already closed."
+                    )
+            blobs.write(transaction, run_id)
+            if note is None:
+                return
+            if status in ENDINGS:
+                raise ConflictError(
+                    f"Run {run_id} has ended: it is {status}. Make a new request instead."
+                )
+            counting = transaction.execute("SELECT COUNT(*) FROM notes WHERE run_id = ?", (run_id,))
+            number = counting.fetchall()[0][0] + 1
+            note = replace(note, id=f"n{number}")
+            transaction.execute(
+                "INSERT INTO notes VALUES (?, ?, ?, ?, ?)",
+                (run_id, note.id, number, revision, rows.dump(note)),
+            )
 
     def request_cancel(self, run_id: str) -> None:
         """Whoever holds the run, now or next, will end it."""
@@ -161,7 +189,7 @@ class Runs:
     def delete(self, run_id: str) -> None:
         with self.database.writing() as transaction:
             transaction.execute("DELETE FROM runs WHERE id = ?", (run_id,))
-            for table in ("briefs", *rows.TABLES.values()):
+            for table in rows.RUN_TABLES:
                 transaction.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
             notices = f"notice {run_id} "
             transaction.execute(
@@ -178,13 +206,13 @@ def read_progress(transaction: Transaction, run_id: str) -> tuple[Progress, int]
     found = (
         run_id.isprintable()
         and transaction.execute(
-            "SELECT data, status, revision FROM runs WHERE id = ?", (run_id,)
+            "SELECT data, status, owner, revision FROM runs WHERE id = ?", (run_id,)
         ).fetchall()
     )
     if not found:
         raise NotFoundError(f"There is no run {run_id!r}. List the runs with: taskwood history")
-    data, status, revision = found[0]
-    return rows.load(Progress, data, status=status), revision
+    data, status, owner, revision = found[0]
+    return rows.load(Progress, data, status=status, owner=owner), revision
 
 
 def read_spec(transaction: Transaction, run_id: str) -> RunSpec:
@@ -198,6 +226,7 @@ def read_entries(
     since: int = -1,
     kinds: Iterable[type[Entry]] = rows.TABLES,
 ) -> Iterator[Entry]:
+    blobs = StoredBlobs(transaction, run_id)
     for kind in kinds:
         found = transaction.execute(
             f"SELECT data FROM {rows.TABLES[kind]} WHERE run_id = ? "
@@ -205,4 +234,4 @@ def read_entries(
             (run_id, since),
         )
         for (data,) in found.fetchall():
-            yield rows.load(kind, data)
+            yield rows.load(kind, data, blobs)

@@ -3,15 +3,16 @@
 import json
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import jmespath
+from jmespath.parser import ParsedResult
 
 from taskwood.errors import ValidationError, did_you_mean
 from taskwood.formats.json_data import NOT_JSON, decode, show
+from taskwood.plans.references.limits import BoundedInterpreter
 from taskwood.plans.references.syntax import MAX_PATH_LENGTH, NAME_CHARACTER, QUOTED, Reference
 from taskwood.text import clip
-
-if TYPE_CHECKING:
-    from jmespath.parser import ParsedResult
 
 _NAME = rf"(?![0-9-]){NAME_CHARACTER}++"
 _NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?"
@@ -47,7 +48,7 @@ def follow(reference: Reference, data: Any) -> Any:
     return found
 
 
-def _compile(reference: Reference) -> "ParsedResult":
+def _compile(reference: Reference) -> ParsedResult:
     if len(reference.path) > MAX_PATH_LENGTH:
         raise ValidationError(
             f"The path in {clip(reference.text)} is over {MAX_PATH_LENGTH} characters. Shorten it."
@@ -62,9 +63,7 @@ def _compile(reference: Reference) -> "ParsedResult":
 
 
 @lru_cache(maxsize=1024)
-def _compile_path(path: str) -> "ParsedResult":
-    import jmespath
-
+def _compile_path(path: str) -> ParsedResult:
     return jmespath.compile("@" + _TOKEN.sub(_in_standard_form, path))
 
 
@@ -85,7 +84,7 @@ def _search(reference: Reference, data: Any) -> Any:
         return data
     expression = _compile(reference)
     try:
-        return expression.search(data)
+        return BoundedInterpreter().visit(expression.parsed, data)
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise ValidationError(
             f"{clip(reference.text, 200)} cannot be worked out: {clip(str(error), 300)}"

@@ -9,6 +9,7 @@ from typing import Any
 from taskwood.errors import ValidationError
 from taskwood.formats.json_data import NOT_JSON, decode
 from taskwood.plans.arguments import fit_arguments
+from taskwood.plans.references.limits import MAX_VALUE, too_large
 from taskwood.plans.references.paths import MissingValue, follow
 from taskwood.plans.references.shell import fill_command
 from taskwood.plans.references.syntax import Reference, substitute, whole_reference
@@ -26,6 +27,13 @@ class Scope:
     result_of: Callable[[str], str]  # may raise MissingValue
     inputs: dict[str, Any]
     element: list[Any] = field(default_factory=list)  # [the value of {{item}}], inside a for_each
+    parsed: dict[str, Any] = field(default_factory=dict)  # results by task, shared between scopes
+
+    def data_of(self, task_id: str) -> Any:
+        """A result is parsed once, however many steps refer to it."""
+        if task_id not in self.parsed:
+            self.parsed[task_id] = _parse_result(self.result_of(task_id))
+        return self.parsed[task_id]
 
 
 def resolve(value: Any, scope: Scope) -> Any:
@@ -52,13 +60,13 @@ def render(text: str, scope: Scope, limit: int | None = None) -> str:
             return reference.text  # the title of a for_each itself
         if _is_bare_result(reference):
             result = scope.result_of(reference.task)
-            words = decode(result) if result.startswith("[") else None
+            words = scope.data_of(reference.task) if result.startswith("[") else None
             value = _as_text(words if words and _is_word_list(words) else result)
         else:
             value = _as_text(_value(reference, scope))
         return value if limit is None else clip(value, limit)
 
-    return substitute(text, shown)
+    return substitute(text, _within_limit(shown))
 
 
 def resolve_arguments(
@@ -67,7 +75,7 @@ def resolve_arguments(
     """The arguments of one call, ready to send."""
     shape = Shape.of(schema)
     resolved = {
-        name: fill_command(value, lambda reference: _text(reference, scope))
+        name: fill_command(value, _within_limit(lambda reference: _text(reference, scope)))
         if name == shell_argument and isinstance(value, str)
         else _resolve(value, shape.field(name), scope)
         for name, value in args.items()
@@ -87,14 +95,28 @@ def _resolve(value: Any, shape: Shape, scope: Scope) -> Any:
         found = _value(whole, scope)
         if shape.takes(found) or "string" not in shape.types:
             return found
-    return substitute(value, lambda reference: _text(reference, scope))
+    return substitute(value, _within_limit(lambda reference: _text(reference, scope)))
+
+
+def _within_limit(text_of: Callable[[Reference], str]) -> Callable[[Reference], str]:
+    """For the references of one text, which share the limit."""
+    room = MAX_VALUE
+
+    def counted(reference: Reference) -> str:
+        nonlocal room
+        room -= len(text := text_of(reference))
+        if room < 0:
+            raise too_large()
+        return text
+
+    return counted
 
 
 def _value(reference: Reference, scope: Scope) -> Any:
     if reference.source == "inputs":
         data: Any = scope.inputs
     elif reference.source == "tasks":
-        data = _parse_result(scope.result_of(reference.task))
+        data = scope.data_of(reference.task)
     elif scope.element:
         data = scope.element[0]
     else:

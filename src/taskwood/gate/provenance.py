@@ -1,0 +1,134 @@
+"""Where an argument came from, and the rules that hang on it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from taskwood.formats.json_data import strings_in
+from taskwood.gate.proposal import Confirm, Proposal, Reject, Verdict
+from taskwood.runs.entries import Call, Task
+from taskwood.runs.state import RunState
+from taskwood.text import clip
+
+USER, MODEL = "user", "model"
+SHORT = 300  # characters of an argument whose origin is looked for
+LOOK_IT_UP = (
+    "{value} came neither from the user nor from a result, so the call was not made. "
+    "Look it up with a tool, or ask the user."
+)
+
+_SCHEME = re.compile(r"^https?://", re.IGNORECASE)
+_ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|https?://\S+[\w/]|\+\d[\d ()-]{6,}\d")
+_ID_NAME = re.compile(r"(?:^|_)(?:uu)?ids?$|[a-z]Ids?$|IDs?$")
+_WORD_GOES_ON = re.compile(r"\w|[.@+-]\w")
+
+
+def origins_of(run: RunState, task: Task, args: dict[str, Any]) -> dict[str, str]:
+    """For each short argument: the user, the tool in whose result it stands, or the model."""
+    origins = {}
+    for name, value in args.items():
+        if parts := _short_parts(value):
+            found = [origin_of(run, task, part) for part in parts]
+            origins[name] = next((each for each in found if each != USER), USER)
+    return origins
+
+
+def origin_of(run: RunState, task: Task, text: str) -> str:
+    if user_said(run, task, text):
+        return USER
+    return next((call.tool for call in _results_with(run.calls.values(), text)), MODEL)
+
+
+def user_said(run: RunState, task: Task, text: str) -> bool:
+    wanted = text.strip().casefold()
+    return any(_stands_in(wanted, words.casefold()) for words in _users_words(run, task))
+
+
+def unknown_url(proposal: Proposal) -> Verdict:
+    """A model that a page has misled can put what it has read into the address of another."""
+    run, name = proposal.run, proposal.tool.url_argument
+    if not (name and proposal.by_model) or proposal.has_rule or proposal.is_approved_in_advance:
+        return None
+    url = _SCHEME.sub("", str(proposal.call.args.get(name)).strip()).rstrip("/")
+    pages = (call for call in run.calls.values() if call.is_public)
+    if not _has_read_private(run) or user_said(run, proposal.task, url):
+        return None
+    return None if any(_results_with(pages, url)) else Confirm(run.phrases.unknown_url)
+
+
+def invented_value(proposal: Proposal) -> Verdict:
+    """A small model makes up an address or an id rather than look it up."""
+    run, task, call = proposal.run, proposal.task, proposal.call
+    if not (call.changing and proposal.is_guided):
+        return None
+    for value in _addresses_and_ids(call.args):
+        if origin_of(run, task, value) == MODEL:
+            reason = LOOK_IT_UP.format(value=clip(value))
+            if any(earlier.result == reason for earlier in run.calls_so_far(task)):
+                return Confirm(run.phrases.invented.format(value=clip(value)), insists=True)
+            return Reject(reason)
+    return None
+
+
+def _users_words(run: RunState, task: Task) -> Iterator[str]:
+    spec = run.spec
+    yield from (spec.request, spec.instructions, spec.facts or "", *spec.user_words)
+    yield from strings_in(spec.inputs)
+    yield from (note.text for note in run.notes.values())
+    yield from (question.answer or "" for question in run.inputs_given)
+    for each in run.lineage(task):
+        if not each.by_model:  # a person's own plan
+            item = each.item
+            is_listed = isinstance(run.tasks[item.parent or each.id].item.for_each, list)
+            written = [item.title, item.description, item.args, item.code, item.element * is_listed]
+            yield from _texts_in(written)
+
+
+def _results_with(calls: Iterable[Call], text: str) -> Iterator[Call]:
+    """A tool that only echoes its own argument is no source."""
+    forms = {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+    for call in calls:
+        is_found = call.worked and any(_stands_in(form, call.result) for form in forms)
+        if is_found and not any(text in given for given in _texts_in(call.args)):
+            yield call
+
+
+def _has_read_private(run: RunState) -> bool:
+    spec = run.spec
+    if spec.facts or spec.attachments or "<data" in spec.background:
+        return True
+    return any(call.was_made and not call.is_public for call in run.calls.values())
+
+
+def _stands_in(part: str, whole: str) -> bool:
+    """As whole words: anna@x.test stands neither in joanna@x.test nor in anna@x.test.evil.org."""
+    start = whole.find(part) if part else -1
+    while start >= 0:
+        before = whole[max(start - 2, 0) : start]
+        is_after_escape = before in ("\\n", "\\t")  # in a result that is JSON
+        begins = is_after_escape or not _WORD_GOES_ON.match(before[::-1])
+        if begins and not _WORD_GOES_ON.match(whole, start + len(part)):
+            return True
+        start = whole.find(part, start + 1)
+    return False
+
+
+def _short_parts(value: Any) -> list[str]:
+    parts = [text for text in _texts_in(value) if text.strip()]
+    is_short = sum(map(len, parts)) <= (SHORT if isinstance(value, str) else 5 * SHORT)
+    return parts if is_short else []
+
+
+def _addresses_and_ids(args: dict[str, Any]) -> Iterator[str]:
+    for name, value in args.items():
+        for text in _texts_in(value):
+            yield from [text] if text and _ID_NAME.search(name) else _ADDRESS.findall(text[:SHORT])
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(inner)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        yield str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,33 @@
+"""What the executor is asked in each turn."""
+
+from taskwood.engine.context import TaskContext
+from taskwood.models.messages import Message, Reply
+from taskwood.prompts.offers import FIND_TOOLS, own_tool, servers_advice, tools_for_executing
+from taskwood.prompts.roles import TEXTS
+from taskwood.prompts.sections import system_prompt
+from taskwood.prompts.situation import situation
+from taskwood.prompts.transcript import Entry, messages_of, turns
+
+
+async def ask_executor(context: TaskContext, transcript: list[Entry]) -> Reply:
+    system = system_prompt(
+        context,
+        "executor",
+        ("Ending", TEXTS["ending"]),
+        servers_advice(context),
+        ("Skills", await context.memory.skill_list()),
+    )
+    messages = [Message("system", system), *await conversation_of(context, transcript)]
+    searches = [
+        str(call["args"].get("query", ""))
+        for turn in turns(transcript)
+        for call in turn["calls"]
+        if own_tool(context, call["name"]) is FIND_TOOLS
+    ]
+    has_partial_data = any('" characters="' in message.content for message in messages)
+    tools = await tools_for_executing(context, searches, has_partial_data=has_partial_data)
+    return await context.ask_model("executor", messages, tools)
+
+
+async def conversation_of(context: TaskContext, transcript: list[Entry]) -> list[Message]:
+    return [Message("user", await situation(context)), *messages_of(context, transcript)]

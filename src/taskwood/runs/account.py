@@ -1,0 +1,114 @@
+"""The account: every change that a run made or meant to make, and what became of it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from taskwood.errors import ValidationError
+from taskwood.plans.references.resolving import resolve
+from taskwood.runs.entries import Call, CallState, Question, Task
+from taskwood.runs.phrases import phrases_for
+from taskwood.runs.results import scope_of
+from taskwood.runs.state import RunState
+from taskwood.text import as_json, clip, revealed
+
+ActionState = Literal["done", "failed", "refused", "inDoubt", "notMade"]
+
+STATES: dict[CallState, ActionState] = {
+    "succeeded": "done",
+    "assumed": "done",
+    "failed": "failed",
+    "started": "inDoubt",
+    "abandoned": "inDoubt",
+    "refused": "refused",
+    "skipped": "refused",
+    "denied": "refused",
+    "rejected": "notMade",
+}
+ARGUMENT_LIMIT, CALL_LIMIT = 80, 400  # characters, where an action is named in words
+
+
+@dataclass(frozen=True)
+class Action:
+    task_id: str
+    tool: str
+    server: str | None
+    args: dict[str, Any]
+    state: ActionState
+    at: str | None = None
+    call: Call | None = None
+
+    def __str__(self) -> str:
+        return describe_call(self.tool, self.args)
+
+
+def actions_of(run: RunState) -> list[Action]:
+    """The calls in the order in which they began, then what never came to a call."""
+    actions = [*_called(run), *_only_asked(run)]
+    reached = {action.task_id for action in actions}
+    reached |= {call.task_id for call in run.calls.values() if call.state == "replayed"}
+    for task in run.tasks.values():
+        is_covered = task.id in reached or run.is_parent(task) or task.recovery == "repair"
+        if task.item.tool and task.item.changes and not is_covered:
+            args = _planned_args(run, task)
+            actions.append(Action(task.id, task.item.tool, task.item.server, args, "notMade"))
+    return actions
+
+
+def describe_call(tool: str, args: Mapping[str, Any]) -> str:
+    """Each argument is clipped by itself, so that a long text does not hide the address."""
+    shown = (f"{name}={_shown(value)}" for name, value in args.items())
+    return revealed(f"{tool}({clip(', '.join(shown), CALL_LIMIT)})")
+
+
+def describe_action(action: Mapping[str, Any]) -> str:
+    """One of a record's `actions`."""
+    return describe_call(action["tool"], action["args"])
+
+
+def account_note(record: Mapping[str, Any]) -> str | None:
+    """What stands beside the answer of a run that has changed nothing."""
+    if any(action["state"] in ("done", "failed", "inDoubt") for action in record["actions"]):
+        return None
+    phrases = phrases_for(record["request"])
+    return phrases.no_changes if record["toolCalls"] or record["actions"] else phrases.no_tools
+
+
+def _called(run: RunState) -> Iterator[Action]:
+    abandoned = set()
+    for call in run.calls.values():
+        # `cancel` after a doubt refuses a second call, and the first stays in doubt.
+        is_given_up = call.state == "refused" and call.place in abandoned
+        if call.changing and call.state in STATES and not is_given_up:
+            state, at = STATES[call.state], call.ended_at or call.started_at
+            yield Action(call.task_id, call.tool, call.server, call.args, state, at, call)
+        if call.state == "abandoned":
+            abandoned.add(call.place)
+
+
+def _only_asked(run: RunState) -> Iterator[Action]:
+    latest: dict[str, Question] = {
+        question.subject: question
+        for question in run.questions.values()
+        if question.kind == "approval" and question.changing and question.subject not in run.calls
+    }
+    for asked in latest.values():
+        args = asked.edited_args or asked.args or {}
+        state: ActionState = "refused" if asked.answer == "no" else "notMade"
+        yield Action(asked.task_id, asked.tool or "", asked.server, args, state, asked.answered_at)
+
+
+def _planned_args(run: RunState, task: Task) -> dict[str, Any]:
+    """With each value that is known by now in the place of its reference."""
+    args, scope = dict(task.item.args), scope_of(run, task)
+    for name, written in args.items():
+        with suppress(ValidationError):
+            args[name] = resolve(written, scope)
+    return args
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, str):
+        return as_json(clip(value, ARGUMENT_LIMIT))
+    return clip(as_json(value), 2 * ARGUMENT_LIMIT)
