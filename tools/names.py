@@ -1,5 +1,6 @@
 """The names by which tools are known, and the one under which each is offered."""
 
+import keyword
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from hashlib import sha256
 from taskwood.tools.base import Tool
 
 MAX_LENGTH = 64
+OWN_PREFIX = "taskwood__"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def name_tools(built_in: list[Tool], others: list[tuple[str, Tool]]) -> dict[str
 def _built_in(tool: Tool, theirs: set[str]) -> Entry:
     if not tool.yields_name:
         return Entry((tool.name,), (), tool)
-    long = f"taskwood__{tool.name}"
+    long = OWN_PREFIX + tool.name
     if tool.name in theirs:
         return Entry((), (long,), replace(tool, name=long))
     return Entry((tool.name,), (long,), tool)
@@ -51,6 +53,12 @@ def safe_name(name: str) -> str:
     if name.isascii() and 0 < len(name) <= MAX_LENGTH:
         return _ascii(name)
     return _with_digest(name)
+
+
+def python_name(name: str) -> str:
+    """As a program calls it."""
+    spelt = name.replace("-", "_")
+    return spelt if spelt.isidentifier() and not keyword.iskeyword(spelt) else f"tool_{spelt}"
 
 
 def _ascii(name: str) -> str:

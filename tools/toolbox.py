@@ -77,9 +77,6 @@ class Toolbox:
                 self._starting = None  # the server list may be mended
             raise
 
-    async def revive(self) -> None:
-        await self._fleet.revive(at_once=False)
-
     async def close(self) -> None:
         starting, self._starting = self._starting, None
         if starting:

@@ -267,7 +267,7 @@ async def test_a_reply_over_the_limit_is_not_read_whole(open_box, remote, monkey
 
     huge = '{"id": 1, "isError": true}\n' * 20_000
     sent, looked = await use("send", huge), await use("look", huge)
-    assert (sent.is_error, looked.is_error) == (False, True)
+    assert (sent.is_error, sent.is_lost, looked.is_error) == (False, True, True)
     assert "limit" in sent.text and "limit" in looked.text
     assert (await use("send", huge, isError=True)).is_error
     assert (await use("look", "short")).text == "short"

@@ -11,7 +11,7 @@ import pytest
 from support.rig import free_port, listening
 from support.waiting import eventually
 from taskwood.tools.base import ConnectionLost, InDoubt
-from taskwood.tools.signatures import signature
+from taskwood.tools.signatures import signatures
 
 pytestmark = pytest.mark.anyio
 
@@ -55,8 +55,8 @@ async def test_a_session_from_start_to_crash(open_box, served):
     assert box.problems == {}
     assert (await box.policy_of("people"), await box.policy_of("act")) == ("allow", "confirm")
 
-    line = "people() -> {name: string, email: string}[]: List the people."
-    assert signature(box.get("people")) == line
+    line = "people() -> list[{name: str, email: str}]: List the people."
+    assert signatures([box.get("people")]) == line
     people = (await box.use("people")).text
     assert "Анна" in people and json.loads(people)[0]["email"] == "anna@example.test"
 

@@ -12,7 +12,7 @@ from taskwood.errors import ValidationError
 from taskwood.tools.base import Denied, Tool, ToolResult
 from taskwood.tools.names import name_tools
 from taskwood.tools.policy import configured_policy
-from taskwood.tools.signatures import signature
+from taskwood.tools.signatures import signatures
 
 pytestmark = pytest.mark.anyio
 
@@ -132,7 +132,7 @@ async def test_a_result_over_the_limit_fails_a_read_and_not_a_change(open_box, m
     monkeypatch.setattr("taskwood.tools.limits.MAX_RESULT", 1_000_000)
     box = await open_box(fake("send"), replace(fake("look"), read_only=True), start=False)
     sent, looked = [await box.use(name, text="x" * 1_000_001) for name in ("send", "look")]
-    assert (sent.is_error, looked.is_error) == (False, True)
+    assert (sent.is_error, sent.is_lost, looked.is_error) == (False, True, True)
     assert "1 MB" in sent.text and "1 MB" in looked.text
     assert len((await box.use("look", text="x" * 1_000_000)).text) == 1_000_000
 
@@ -145,8 +145,8 @@ def test_a_signature_is_one_short_line_whatever_the_schema():
         "ids": {"type": "array", "items": {"type": ["integer", "string", "null"]}},
     }
     schema = {"properties": properties, "$defs": {"loop": {"$ref": "#/$defs/loop"}}}
-    line = signature(fake("odd", "Many\nwords. " * 100, schema))
-    assert line.startswith("odd(loop?: any, lost?: any, free?: any, ids?: (integer|string)[]): M")
+    line = signatures([fake("odd", "Many\nwords. " * 100, schema)])
+    assert line.startswith("odd(loop?: any, lost?: any, free?: any, ids?: list[int|str]): M")
     assert "\n" not in line and len(line) < 350
 
 
