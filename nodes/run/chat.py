@@ -1,5 +1,6 @@
 """The two ends of the graph `taskwood`: a request, a plan or a chat in, and an answer out."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
@@ -12,7 +13,12 @@ from taskwood.engine.services import Services
 from taskwood.engine.submissions import Submission, open_run
 from taskwood.errors import ValidationError
 from taskwood.formats.documents import parse_document
-from taskwood.nodes.run.state import Front, RunGraphState, shown_to_the_client
+from taskwood.memory.conversations.history import as_data
+from taskwood.nodes.run.assistant import assistant_settings
+from taskwood.nodes.run.forks import place_in_thread
+from taskwood.nodes.run.messages import account
+from taskwood.nodes.run.serving import serve
+from taskwood.nodes.run.state import Front, RunGraphState, opened
 from taskwood.text import clip
 
 EARLIER_MESSAGES = 20
@@ -25,32 +31,40 @@ class Request(TypedDict, total=False):
     plan: Annotated[Any, EphemeralValue]
     inputs: Annotated[dict[str, Any] | None, EphemeralValue]
     yes: Annotated[bool | None, EphemeralValue]
+    step: Annotated[bool | None, EphemeralValue]
 
 
 class State(Request, RunGraphState, total=False):
     pass
 
 
-async def intake(state: State, services: Services) -> State:
-    with shown_to_the_client():
-        run_id = await open_run(services, await _submission(services, state))
-    request = state.get("request")
-    return {"run_id": run_id, "messages": [HumanMessage(request)] if request else []}
+async def intake(state: State, services: Services) -> RunGraphState:
+    submission = await _submission(services, state)
+    place = await place_in_thread(state, services)
+    if place.changes:
+        policy = place.tightened(submission.policy or {}, await services.toolbox())
+        submission = replace(submission, yes=False, policy=policy)
+    run_id = await open_run(services, replace(submission, run_id=place.run_id))
+    asked: list[AnyMessage] = [HumanMessage(request)] if (request := state.get("request")) else []
+    said = [*asked, *place.notices(submission.request or "")]
+    return opened(run_id, stepping=state.get("step") is True) | {"messages": said}
 
 
 async def finish(state: State, services: Services) -> State:
-    return {"messages": [AIMessage(state["run"]["finalAnswer"] or "")], "complaint": None}
+    run = state["run"]
+    return {"messages": [*account(run), AIMessage(run["finalAnswer"] or "")]}
 
 
 async def _submission(services: Services, state: State) -> Submission:
-    earlier, request = state.get("messages", []), state.get("request")
+    earlier = [message for message in state.get("messages", []) if not _is_aside(message)]
+    request = state.get("request")
     plan = state.get("plan") or None  # a form sends its blank fields too
     if not request and plan is None and earlier and earlier[-1].type == "human":
         earlier, request = earlier[:-1], str(earlier[-1].text)
     # A thread's own messages follow its forks and edits. A long one needs the stored summary.
     thread_id = get_config().get("configurable", {}).get("thread_id")
     conversation = None if thread_id is None else f"thread-{thread_id}"
-    background = "\n".join(f"{m.type}: {clip(m.text, 2_000)}" for m in earlier[-EARLIER_MESSAGES:])
+    background = "\n".join(map(_as_background, earlier[-EARLIER_MESSAGES:]))
     if conversation and len(earlier) > EARLIER_MESSAGES:
         background = await services.memory.background(conversation) or background
     return Submission(
@@ -60,7 +74,18 @@ async def _submission(services: Services, state: State) -> Submission:
         yes=state.get("yes") is True,
         conversation=conversation,
         background=background,
+        **assistant_settings(),
     )
+
+
+def _is_aside(message: AnyMessage) -> bool:
+    """The account is none: the next request must know what has been done."""
+    return message.type == "ai" and message.name in ("plan", "question", "notice")
+
+
+def _as_background(message: AnyMessage) -> str:
+    text = clip(message.text, 2_000)
+    return f"{message.type}: {text if message.type == 'human' else as_data('answer', text)}"
 
 
 def _plan_in(text: str) -> Any:
@@ -71,4 +96,4 @@ def _plan_in(text: str) -> Any:
     return data
 
 
-FRONT = Front("taskwood", Request, State, intake, finish)
+FRONT = Front("taskwood", Request, State, intake, finish, serve)

@@ -6,7 +6,7 @@ Each task runs on a thread of its own, which LangGraph does not stream as a subg
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 from langgraph.config import get_stream_writer
@@ -22,8 +22,8 @@ _write: ContextVar[Callable[[Json], None] | None] = ContextVar("write", default=
 
 @contextmanager
 def announcing() -> Iterator[None]:
-    # The writer looks at the context to see which graph is writing.
-    token = _write.set(partial(copy_context().run, get_stream_writer()))
+    here, writer = copy_context(), get_stream_writer()  # it reads there which graph is writing
+    token = _write.set(lambda event: here.run(writer, event))
     try:
         yield
     finally:

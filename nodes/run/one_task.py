@@ -7,7 +7,10 @@ from typing_extensions import TypedDict
 
 from taskwood.engine.services import Services
 from taskwood.errors import ValidationError
-from taskwood.nodes.run.state import Front, RunGraphState, shown_to_the_client
+from taskwood.nodes.run.assistant import assistant_settings
+from taskwood.nodes.run.forks import place_in_thread
+from taskwood.nodes.run.serving import serve
+from taskwood.nodes.run.state import Front, RunGraphState, opened
 from taskwood.plans.plan import ROOT, Item
 from taskwood.runs.adoption import TITLE_LIMIT, new_run
 from taskwood.runs.entries import Outcome, RunSpec, Task
@@ -33,31 +36,31 @@ class State(Request, RunGraphState, total=False):
     result: Json
 
 
-async def intake(state: State, services: Services) -> State:
-    with shown_to_the_client():
-        return {"run_id": await _open_run(services, state)}
-
-
-async def _open_run(services: Services, state: State) -> str:
+async def intake(state: State, services: Services) -> RunGraphState:
     given = state.get("task")
     if not isinstance(given, dict) or not str(given.get("description") or "").strip():
         raise ValidationError('Give the task as {"task": {"description": "..."}}.')
     description = services.redact(str(given["description"]))
     context = services.redact(_as_text(state.get("conversationContext") or ""))
-    run = new_run(None, RunSpec(description, str(services.settings.workspace), background=context))
+    spec = RunSpec(description, str(services.settings.workspace), background=context)
+    place = await place_in_thread(state, services)
+    if place.changes:
+        spec.policies = [place.tightened({}, await services.toolbox())]
+    run = new_run(place.run_id, spec)
     earlier = _add_finished(run, "previous", ROOT, state.get("previousResults"))
     item = Item(TASK_ID, description, depends_on=earlier, refers_to=earlier)
     run.put(Task(item, one_line(description, TITLE_LIMIT)))
     run.root.answer = f"{{{{tasks.{TASK_ID}}}}}"
-    if not _add_finished(run, "subtask", TASK_ID, given.get("subtaskResults")):
+    subtasks = _add_finished(run, "subtask", TASK_ID, given.get("subtaskResults"))
+    if not subtasks and "model" not in assistant_settings():
         services.models.require("executor")
     await services.database.run(services.runs.add, run)
-    return run.id
+    return opened(run.id) | {"messages": place.notices(description)}
 
 
 async def finish(state: State, services: Services) -> State:
     result = next(task for task in state["run"]["tasks"] if task["id"] == TASK_ID)
-    return {"result": result, "complaint": None}
+    return {"result": result}
 
 
 def _add_finished(run: RunState, kind: str, parent: str, results: Any) -> list[str]:
@@ -90,4 +93,4 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else as_json(value)
 
 
-FRONT = Front("task", Request, State, intake, finish)
+FRONT = Front("task", Request, State, intake, finish, serve)

@@ -1,7 +1,6 @@
 """The state of the run graph. It is small: the journal holds the tasks."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -10,7 +9,6 @@ from langgraph.graph import add_messages
 from typing_extensions import TypedDict  # before Python 3.12, typing's gives Studio no form
 
 from taskwood.engine.services import Services
-from taskwood.errors import TaskwoodError
 from taskwood.runs.record import Json, run_record
 from taskwood.runs.state import RunState
 
@@ -23,6 +21,10 @@ class RunGraphState(TypedDict, total=False):
     run: Json
     questions: list[Json]
     complaint: str | None  # about the last answer
+    stepping: bool  # pause before each task
+    seals: dict[str, str]  # digests of the fields that are the journal's: see `edits`
+    shown_at: float  # these two tell an answer that came twice: see `redelivery`
+    bare_reply: str | None
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,14 @@ class Front:
     state: Any
     intake: Node
     finish: Node
+    serve: Callable[[Node, Any, Services], Awaitable[Any]] = lambda node, *given: node(*given)
+
+
+def opened(run_id: str, *, stepping: bool = False) -> RunGraphState:
+    """Nothing of a thread's last run carries over to its next."""
+    return {"run_id": run_id, "stepping": stepping, "complaint": None, "bare_reply": None}
 
 
 def published(run: RunState) -> RunGraphState:
     record = run_record(run)
     return {"run": record, "questions": record["questions"]}
-
-
-@contextmanager
-def shown_to_the_client() -> Iterator[None]:
-    """A LangGraph server says only "An internal error occurred", unless the error is built in."""
-    try:
-        yield
-    except TaskwoodError as error:
-        raise ValueError(str(error)) from error

@@ -1,69 +1,14 @@
 """Both graphs as a LangGraph server drives them: no `Agent`, and the server's own checkpointer."""
 
+import re
+
 import pytest
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
 
 from support.rig import ask, done, plan, step, task
+from support.threads import THREAD, asked, overwrite
 from taskwood import Agent, graph
-from taskwood.engine.services import hosted_services
 
 pytestmark = pytest.mark.anyio
-
-THREAD = {"configurable": {"thread_id": "1"}}
-
-
-class Thread:
-    def __init__(self, compiled):
-        self.graph = compiled.copy({"checkpointer": InMemorySaver()})
-
-    async def start(self, **given):
-        return await self.graph.ainvoke(given, THREAD)
-
-    async def resume(self, answer):
-        return await self.graph.ainvoke(Command(resume=answer), THREAD)
-
-
-@pytest.fixture(autouse=True)
-async def hosted(own_home, stand_in, monkeypatch):
-    monkeypatch.setenv("TASKWOOD_MODEL", "stand-in")
-    monkeypatch.setenv("TASKWOOD_EMBEDDINGS", "none")
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{stand_in.url}/v1")
-    yield
-    services = await hosted_services()
-    await services.close()
-    services.database.close()
-
-
-@pytest.fixture
-def thread():
-    return Thread(graph.graph)
-
-
-@pytest.fixture
-def one_task():
-    return Thread(graph.task)
-
-
-@pytest.fixture
-def files(tmp_path):
-    """Two files, which take an approval each to overwrite. Gives what they hold."""
-    paths = [tmp_path / "a", tmp_path / "b"]
-    for path in paths:
-        path.write_text("old")
-    return lambda: [path.read_text() for path in paths]
-
-
-def overwrite(*names):
-    return plan(*(step(name, "write_file", path=name, content="new") for name in names))
-
-
-def asked(state):
-    """The ids of the open questions by task, and the complaint about the last answer."""
-    (interrupt,) = state["__interrupt__"]
-    return {q["taskId"]: q["id"] for q in interrupt.value["questions"]}, interrupt.value.get(
-        "error"
-    )
 
 
 @pytest.mark.parametrize(
@@ -82,6 +27,7 @@ async def test_a_request_is_taken_in_each_form(thread, stand_in, given):
     assert (state["run"]["request"], state["run"]["finalAnswer"]) == ("Hello", "Hi")
     assert [(each.type, each.text) for each in state["messages"]] == [
         ("human", "Hello"),
+        ("ai", "No tool was used."),
         ("ai", "Hi"),
     ]
 
@@ -121,7 +67,7 @@ async def test_a_second_request_sees_the_conversation_but_not_the_yes(thread, st
     first = await thread.start(request="Overwrite the first", yes=True)
     second = await thread.start(request="Now the other")
     prompt = stand_in.seen("planner")[1].text
-    assert "human: Overwrite the first\nai: Replaced." in prompt
+    assert re.search(r"human: Overwrite the first.*done: write_file.*<data.*Replaced", prompt, re.S)
     assert first["run"]["runId"] != second["run"]["runId"]
     assert (second["run"]["status"], files()) == ("waiting", ["new", "old"])
 
@@ -194,7 +140,7 @@ async def test_custom_events_carry_the_changes(thread, files):
 
 async def test_both_graphs_describe_their_input():
     assert set(graph.graph.get_input_jsonschema()["properties"]) == {
-        *("messages", "request", "plan", "inputs", "yes")
+        *("messages", "request", "plan", "inputs", "yes", "step")
     }
     assert set(graph.task.get_input_jsonschema()["properties"]) == {
         *("task", "conversationContext", "previousResults")
@@ -232,14 +178,3 @@ async def test_a_refused_task_leaves_nothing_for_the_next(one_task, stand_in):
         await one_task.start(task={}, previousResults="stale")
     await one_task.start(task={"description": "Do it"})
     assert "stale" not in stand_in.seen("executor")[0].text
-
-
-@pytest.mark.parametrize(("node", "runs_again"), [("scheduler", False), ("intake", True)])
-async def test_going_back_repeats_a_call_only_from_before_intake(
-    thread, files, tmp_path, node, runs_again
-):
-    await thread.start(plan=overwrite("a"), yes=True)
-    (tmp_path / "a").write_text("newer")
-    history = [each async for each in thread.graph.aget_state_history(THREAD)]
-    await thread.graph.ainvoke(None, next(each.config for each in history if each.next == (node,)))
-    assert files()[0] == ("new" if runs_again else "newer")

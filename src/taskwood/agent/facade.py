@@ -5,6 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
 from taskwood.agent.dispatcher import Dispatcher
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from taskwood.agent.conversation import Config, Conversation
     from taskwood.agent.knowledge import AgentFacts, AgentSkills
     from taskwood.agent.schedules.facade import AgentSchedules
+    from taskwood.graph.run_graph import RunGraph
 
 
 class Asked(TypedDict, total=False):
@@ -261,6 +263,13 @@ class Agent:
         talk = Conversation(name, self, self._loop, self._dispatcher)
         talk.update_config(**config)
         return talk
+
+    @cached_property
+    def graph(self) -> "RunGraph":
+        """The run graph with this agent's tools and settings, to use as a subgraph."""
+        from taskwood.agent.subgraph import agents_graph
+
+        return agents_graph(self, self._loop, self._services)
 
     @property
     def facts(self) -> "AgentFacts":

@@ -1,0 +1,27 @@
+"""An agent's run graph, for use inside another graph."""
+
+from typing import Any
+
+from langchain_core.runnables import RunnableLambda
+
+from taskwood.agent.loop import Loop
+from taskwood.engine.services import Services
+from taskwood.graph.run_graph import RunGraph, Step, build_graph
+
+
+def agents_graph(agent: object, loop: Loop, services: Services) -> RunGraph:
+    """Each step moves to the agent's loop, where its tool sessions are, and takes its config."""
+
+    def host(step: Step) -> RunnableLambda[Any, Any]:
+        def call(state: Any) -> Any:
+            return loop.call(step(state))
+
+        async def acall(state: Any) -> Any:
+            return await loop.acall(step(state))
+
+        return RunnableLambda(call, acall, name="step")
+
+    async def own_services(owner: object = agent) -> Services:  # an agent closes once unreferenced
+        return services
+
+    return build_graph(own_services, host=host).with_config(services.hooks.config)
