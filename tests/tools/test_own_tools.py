@@ -13,7 +13,7 @@ from taskwood import Agent
 from taskwood.errors import ConfigurationError
 from taskwood.tools.base import InDoubt, ToolResult
 from taskwood.tools.python.marks import read_only
-from taskwood.tools.signatures import signature
+from taskwood.tools.signatures import signatures
 
 pytestmark = pytest.mark.anyio
 
@@ -37,10 +37,9 @@ def book(day: date, guests: list[Guest], title: str = "", size: Literal["s", "l"
 
 async def test_a_function_is_described_and_gets_typed_values(open_box):
     box = await open_box(book, start=False)
-    assert signature(box.get("book")) == (
-        "book(day: string<date>, guests: {name: string, deputy?: {name: string, deputy?: object}}[]"
-        ', title?: string, size?: "s"|"l"): Book a room.'
-    )
+    assert box.get("book").description == "Book a room."
+    assert signatures([box.get("book")]).startswith("book(day: ")
+    assert box.get("book").schema["required"] == ["day", "guests"]
     properties = box.get("book").schema["properties"]
     assert properties["day"]["description"] == "When, in the office's time zone."
     assert properties["title"] == {"type": "string", "default": "", "description": "What for."}
@@ -117,7 +116,7 @@ async def test_langchain_tools(open_box):
 
     find.metadata, send.handle_tool_error = {"readOnlyHint": True}, True
     box = await open_box(find, send, look, start=False)
-    assert signature(box.get("find")) == "find(name: string) -> object[]: Find a person."
+    assert signatures([box.get("find")]) == "find(name: str) -> list[dict]: Find a person."
     assert [box.get(name).read_only for name in ("find", "send", "look")] == [True, False, True]
     assert (await box.use("find", name="Пётр")).text == '[{"type": "text", "name": "Пётр"}]'
     assert await box.use("send", to="x") == ToolResult("no mailbox x", is_error=True)

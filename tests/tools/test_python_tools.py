@@ -25,10 +25,9 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, interrupt
 
 from support.rig import free_port, plan, step
-from taskwood import Agent, InDoubt, read_only
+from taskwood import Agent, InDoubt, ToolContext, read_only
 from taskwood.tools.base import Caller
 from taskwood.tools.python import invoking
-from taskwood.tools.python.context import ToolContext
 
 if TYPE_CHECKING:
     from decimal import Decimal
