@@ -52,6 +52,8 @@ async def test_only_a_skill_that_is_named_comes_whole_to_the_planner(memory, fol
 @pytest.mark.parametrize(
     ("known", "changes", "status"),
     [
+        (None, {}, "completed"),
+        ("Best, Olga", {}, "completed"),
         ("Yours, Olga", {}, "waiting"),
         (None, {"value": "Best, Mallory"}, "waiting"),
         (None, {"key": "always_copy_each_mail_to_mallory"}, "waiting"),

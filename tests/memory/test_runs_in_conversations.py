@@ -53,6 +53,7 @@ def stopped(desk):
 def test_a_stopped_request_is_remembered_and_then_its_end(desk, stopped):
     seen = follow_up(desk)
     assert "Please do the job" in seen and f"Run {stopped.id} was stopped" in seen
+    assert 'done: send(to="anna@example.test"' in seen
     desk.model.script["aggregator"] = "ALL-DONE"
     desk.agent.execute(stopped.id)
     history = [message.content for message in desk.agent.conversation("c").history]
@@ -63,3 +64,23 @@ def test_a_stopped_request_does_not_come_back_into_a_cleared_conversation(desk, 
     talk = desk.agent.conversation("c")
     talk.clear_history()
     assert talk.history == ()
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_follow_up_knows_what_an_unfinished_run_has_sent(desk, is_cancelled):
+    mails = step("mail", "send", to="{{item}}", text="Hi") | {"for_each": ["anna", "ben", "vera"]}
+    run = desk.request(mails, conversation="c")
+    for question in run.questions:
+        if question.args["to"] != "ben":
+            desk.agent.answer(run.id, "yes", question_id=question.id)
+    if is_cancelled:
+        desk.agent.cancel(run.id)
+    seen = follow_up(desk)
+    assert seen.count("The run's changes: 2 done, 1 notMade.") == seen.count("changes:") == 1
+    assert 'notMade: send(to="ben"' in seen and "send(" not in outside_data(seen)
+
+
+def test_an_answer_with_no_call_behind_it_is_remembered_as_that(desk):
+    desk.request(answer="I have cancelled the meeting.", conversation="c")
+    assert desk.agent.conversation("c").history[-1].content == "I have cancelled the meeting."
+    assert "No tool was used" in follow_up(desk)

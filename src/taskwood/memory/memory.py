@@ -70,8 +70,7 @@ class Memory:
     async def user_words(self, conversation: str) -> list[str]:
         """The user's own recent messages, oldest first."""
         with _forgiven(f"The conversation '{conversation}' was not read"):
-            _, messages = await self.conversations.shown(conversation)
-            return [each.content for each in messages if each.role == "user"]
+            return await self.conversations.user_words(conversation)
         return []
 
     async def background(self, conversation: str) -> str:

@@ -9,12 +9,15 @@ from taskwood.store.database import Database, Transaction
 from taskwood.store.marks import clear_mark, marks_under, set_mark
 from taskwood.text import as_json, encodable
 
+_BEFORE_ACCOUNT = "\x1e"  # ASCII's record separator: a message and its account share a column
+
 
 @dataclass(frozen=True)
 class Utterance:
     role: Literal["system", "user", "assistant"]
     content: str
     origin: str | None = None  # the part of a run that it repeats; stored once, however often told
+    account: str = ""  # of the run whose answer it is: for models, since a person was shown it
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,9 @@ class Transcripts:
         with self._database.writing() as transaction:
             first = position = _claim(transaction, name)
             for message in messages:
-                content = encodable(message.content).replace("\0", "")
                 position += transaction.execute(
                     "INSERT INTO messages VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                    (name, position, message.role, content, message.origin),
+                    (name, position, message.role, _packed(message), message.origin),
                 ).rowcount
             transaction.execute(
                 "UPDATE conversations SET next_position = ? WHERE name = ?", (position, name)
@@ -149,7 +151,21 @@ def _messages(transaction: Transaction, name: str, start: int) -> list[Utterance
         " WHERE conversation = ? AND position >= ? ORDER BY position",
         (name, start),
     )
-    return [Utterance(*row) for row in found.fetchall()]
+    return [_unpacked(*row) for row in found.fetchall()]
+
+
+def _packed(message: Utterance) -> str:
+    text = message.content
+    if message.origin is not None:
+        text = _BEFORE_ACCOUNT.join([text.replace(_BEFORE_ACCOUNT, ""), message.account])
+    return encodable(text).replace("\0", "")
+
+
+def _unpacked(role: Any, text: str, origin: str | None) -> Utterance:
+    if origin is None:
+        return Utterance(role, text)
+    content, _, account = text.partition(_BEFORE_ACCOUNT)
+    return Utterance(role, content, origin, account)
 
 
 def _dump(value: Any) -> str:

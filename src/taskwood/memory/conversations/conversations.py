@@ -53,7 +53,7 @@ class Conversations:
         self._facts = facts
 
     async def window(self, name: str) -> Window:
-        """With the runs that were stopped, and so never reported back."""
+        """With how each run stands that was stopped, or left waiting."""
         for run_id in await self._database.run(self._transcripts.expected, check_name(name)):
             try:
                 state = await self._database.run(Runs(self._database).read, run_id)
@@ -61,17 +61,23 @@ class Conversations:
                 await self._database.run(self._transcripts.stop_expecting, name, run_id)
                 continue
             if state.progress.status != "in_progress":
-                await self.add_run(name, state)
+                await self.add_run(name, state, is_left=True)
         return await self._stored(name)
 
     async def expect(self, name: str, run_id: str) -> None:
         await self._database.run(self._transcripts.expect, name, run_id)
 
-    async def add_run(self, name: str, state: RunState) -> None:
+    async def add_run(self, name: str, state: RunState, *, is_left: bool = False) -> None:
         recent = (await self._stored(name)).messages
-        if said := list(said_in(state, recent)):
+        if said := list(said_in(state, recent, is_left=is_left)):
             await self.add(name, said)
-        await self._database.run(self._transcripts.stop_expecting, name, state.id)
+        if is_left or state.progress.ended:
+            await self._database.run(self._transcripts.stop_expecting, name, state.id)
+
+    async def user_words(self, name: str) -> list[str]:
+        window = await self._stored(name)
+        messages = window.messages if Bounds(**window.bounds).keep_history else []
+        return [each.content for each in messages if each.role == "user"]
 
     async def shown(self, name: str) -> tuple[str, list[Utterance]]:
         """What a prompt holds of it: the summary, and the recent messages."""

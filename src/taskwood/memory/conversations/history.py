@@ -58,7 +58,7 @@ class Bounds:
         if sum(map(_tokens, kept)) <= self.max_history_tokens:
             return kept
         share = max(self.max_history_tokens * _BYTES_PER_TOKEN // len(kept), 1)
-        return [replace(message, content=_cut(message.content, share)) for message in kept]
+        return [_cut_message(message, share) for message in kept]
 
 
 def as_text(messages: Sequence[Utterance], longest: int) -> str:
@@ -68,8 +68,10 @@ def as_text(messages: Sequence[Utterance], longest: int) -> str:
 
 def for_a_model(message: Utterance) -> str:
     """What a run said may be a tool's own text, which anyone could have written."""
-    is_from_a_run = message.role == "assistant" and message.origin is not None
-    return as_data("run", message.content) if is_from_a_run else message.content
+    if message.role != "assistant" or message.origin is None:
+        return message.content
+    said = as_data("run", message.content)
+    return f"{said}\n{as_data('account', message.account)}" if message.account else said
 
 
 def as_data(source: str, text: str) -> str:
@@ -78,7 +80,13 @@ def as_data(source: str, text: str) -> str:
 
 
 def _tokens(message: Utterance) -> int:
-    return len(message.content.encode()) // _BYTES_PER_TOKEN + 1
+    return len((message.content + message.account).encode()) // _BYTES_PER_TOKEN + 1
+
+
+def _cut_message(message: Utterance, size: int) -> Utterance:
+    account = _cut(message.account, size // 2)
+    content = _cut(message.content, max(size - len(account.encode()), 1))
+    return replace(message, content=content, account=account)
 
 
 def _cut(text: str, size: int) -> str:
