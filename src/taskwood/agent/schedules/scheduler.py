@@ -18,7 +18,7 @@ from taskwood.agent.schedules.turns import take_turn
 from taskwood.agent.views import Run
 from taskwood.engine.services import Services
 from taskwood.engine.submissions import Submission, open_run
-from taskwood.errors import NotFoundError, StoreError, TaskwoodError
+from taskwood.errors import NotFoundError, TaskwoodError
 from taskwood.runs.state import RunState
 from taskwood.store.schedules import Schedules, StoredSchedule
 
@@ -53,7 +53,7 @@ async def keep_running(dispatcher: Dispatcher, on_run: Callable[[Run], object]) 
     async def look() -> None:
         try:
             await run_due(dispatcher, on_run)
-        except StoreError as error:
+        except Exception as error:
             logger.error("The schedules were not read this minute: %s", error)
 
     async with asyncio.TaskGroup() as looks:

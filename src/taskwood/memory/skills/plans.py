@@ -17,7 +17,7 @@ def plan_of(state: RunState) -> Plan:
     root, spec = state.root, state.spec
     items = list(_items_under(state, root))
     context = [root.item.description]
-    if spec.source in ("request", "heartbeat"):
+    if spec.source in ("request", "heartbeat") or (spec.schedule and state.model_made):
         context.insert(0, spec.request)
     edits = _edits(state, root)
     is_as_planned = not edits and not any(task.recovery for task in state.tasks.values())
