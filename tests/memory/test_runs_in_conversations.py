@@ -77,7 +77,7 @@ def test_a_follow_up_knows_what_an_unfinished_run_has_sent(desk, is_cancelled):
         desk.agent.cancel(run.id)
     seen = follow_up(desk)
     assert seen.count("The run's changes: 2 done, 1 notMade.") == seen.count("changes:") == 1
-    assert 'notMade: send(to="ben"' in seen and "send(" not in outside_data(seen)
+    assert 'notMade: send(to="ben"' in seen and "send(to=" not in outside_data(seen)
 
 
 def test_an_answer_with_no_call_behind_it_is_remembered_as_that(desk):

@@ -91,6 +91,17 @@ def test_a_step_that_had_to_be_repaired_goes_to_a_model(agent, stand_in):
     assert run.status == "completed" and run.metrics["toolCallsFailed"] == 0
 
 
+def test_what_a_message_replaced_is_left_out(agent, stand_in, sent):
+    people = step("people", "members", project="Alpha")
+    stand_in.script["planner"] = plan(people, step("mail", "send", to="ben@x.org", text="Pay."))
+    kindly = step("kindly", "send", to="{{tasks.people[0]}}", text="Please pay.")
+    stand_in.script["replanner"] = plan(kindly)
+    run = agent.tell(agent.run("Remind Alpha").id, "Write to its leader, and kindly")
+    agent.skills.create("remind", agent.answer(run.id, "yes").id)
+    agent.run(skill="remind", inputs={"project": "Vostok"}, yes=True)
+    assert sent == [("anna@x.org", "Please pay."), ("vera@x.org", "Please pay.")]
+
+
 def test_the_tool_saves_the_previous_run(agent, stand_in):
     first = agent.run(plan=plan(step("people", "members", project="Alpha")))
     run = agent.run(plan=plan(step("save", "create_skill", name="team")))

@@ -22,7 +22,7 @@ from taskwood.store.schedules import Schedules, StoredSchedule
 from taskwood.text import clip
 
 NAME = re.compile(r"\w[\w.-]{0,63}")
-_SET_BY_THE_SLOT = {"run_id", "schedule", "is_heartbeat", "background"}
+_NOT_FOR_A_JOB = {"run_id", "schedule", "is_heartbeat", "background", "for_review"}
 _keepers: set[asyncio.Task[None]] = set()  # a loop holds its tasks only weakly
 
 
@@ -128,19 +128,18 @@ class AgentSchedules:
 
     async def _checked(self, job: dict[str, Any]) -> dict[str, Any]:
         """As plain data that means the same in any process and folder."""
-        known = {field.name for field in fields(Submission)} - _SET_BY_THE_SLOT
+        known = {field.name for field in fields(Submission)} - _NOT_FOR_A_JOB
         for key in job.keys() - known:
             raise ValidationError(f"A schedule takes no `{key}`.{did_you_mean(key, known)}")
         if not isinstance(job.get("yes", False), bool):
             raise ValidationError(f"`yes` must be True or False, not {job['yes']!r}.")
         await prepare_run(self._services, Submission(**job))
-        if "request" in job:
-            job["request"] = self._services.redact(job["request"])
+        for key in job.keys() & {"request", "instructions"}:
+            job[key] = self._services.redact(job[key])
         if isinstance(job.get("plan"), str | os.PathLike):
             job["plan"] = _absolute(job["plan"])
         if files := job.get("attach"):
-            is_one = isinstance(files, str | os.PathLike)
-            job["attach"] = [_absolute(file) for file in ([files] if is_one else files)]
+            job["attach"] = [_absolute(file) for file in files]
         if isinstance(job.get("output"), type):
             raise ValidationError("A schedule cannot keep a type. Give `output` as a JSON schema.")
         return dict(to_plain(job))
@@ -171,7 +170,7 @@ class AgentSchedules:
             cron=stored.cron,
             tz=stored.tz,
             next=slot and slot.astimezone(cron.zone),
-            job=stored.job,
+            job={key: value for key, value in stored.job.items() if key != "context"},
             last_run=last.id if last else None,
             last_status=last.progress.status if last else None,
             error=stored.error,

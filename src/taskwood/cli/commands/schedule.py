@@ -2,7 +2,6 @@
 
 import json
 import queue
-import shlex
 import time
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,15 +56,14 @@ def add(
 ) -> None:
     """Store a job, to be run at set times."""
     asked: dict[str, Any] = {**asked_from(plan, skill, inputs, None, conversation), "yes": yes}
+    asked["model"] = session.overrides["model"]
     added = session.agent.schedules.add(
         name, request, cron=cron, tz=tz, heartbeat=heartbeat, **asked
     )
     session.show(added.to_dict(), lambda: f"Added {name}. Its next run: {_next(added)}")
     session.note(KEEP_RUNNING)
-    for setting in ("model", "mcp_config"):
-        if value := session.overrides[setting]:
-            flag = shlex.join([f"--{setting.replace('_', '-')}", str(value)])
-            session.note(f"A schedule does not keep {flag}. Give it to that command.", "yellow")
+    if session.overrides["mcp_config"]:
+        session.note("A schedule does not keep --mcp-config. Give it to that command.", "yellow")
 
 
 @app.command("list")

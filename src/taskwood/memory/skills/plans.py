@@ -20,7 +20,9 @@ def plan_of(state: RunState) -> Plan:
     if spec.source in ("request", "heartbeat") or (spec.schedule and state.model_made):
         context.insert(0, spec.request)
     edits = _edits(state, root)
-    is_as_planned = not edits and not any(task.recovery for task in state.tasks.values())
+    is_as_planned = not edits and not any(
+        task.recovery or task.was_replaced for task in state.tasks.values()
+    )
     return Plan(
         items,
         context=reworded("\n\n".join(dict.fromkeys(filter(None, context))), _rewordings(edits)),
@@ -32,14 +34,16 @@ def plan_of(state: RunState) -> Plan:
 def _items_under(state: RunState, parent: Task) -> Iterator[Item]:
     for task in state.children(parent):
         keeps_children = _keeps_children(state, task)
+        children = list(_items_under(state, task)) if keeps_children else []
+        if task.was_replaced and not children:
+            continue
         item = _as_edited(task.item, _edits(state, task), is_repeated=False)
         if task.recovery and (item.tool or item.for_each is not None):
             item = _left_to_a_model(item)
         yield replace(
             item, expand=item.expand and not keeps_children, refers_to=results_read_by(item)
         )
-        if keeps_children:
-            yield from _items_under(state, task)
+        yield from children
 
 
 def _keeps_children(state: RunState, task: Task) -> bool:
