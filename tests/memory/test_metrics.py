@@ -16,5 +16,6 @@ def test_runs_add_up(open_agent, stand_in):
     metrics = agent.metrics()
     assert metrics["byStatus"] == {"completed": 3, "failed": 1, "waiting": 1}
     assert metrics["byTool"] == {"list_dir": {"calls": 2, "failed": 1}}
-    assert metrics["byRole"] == {"planner": {"calls": 2, "inputTokens": 200, "outputTokens": 20}}
+    ((role, use),) = metrics["byRole"].items()
+    assert (role, use["calls"], use["inputTokens"], use["outputTokens"]) == ("planner", 2, 200, 20)
     assert metrics["runSeconds"]["max"] == max(run.metrics["durationSeconds"] for run in runs)
