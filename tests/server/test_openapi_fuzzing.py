@@ -11,6 +11,10 @@ include-operation-id = "answer_question"
 parameters = { run_id = "asking" }
 
 [[operations]]
+include-operation-id = ["tell_run", "undo_run", "read_conversation"]
+parameters = { run_id = "asking" }
+
+[[operations]]
 include-operation-id = "watch_run"
 parameters = { run_id = "ended" }
 phases.stateful.enabled = false

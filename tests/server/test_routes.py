@@ -155,6 +155,7 @@ def test_the_document_describes_the_replies_exactly(api):
         (run, shapes.Run),
         ("/api/runs", shapes.Runs),
         ("/api/questions", shapes.Questions),
+        ("/api/inbox", shapes.Inbox),
         ("/api/tools", shapes.Tools),
         ("/api/metrics", shapes.Totals),
         ("/api/health", shapes.Health),

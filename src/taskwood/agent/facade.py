@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.heartbeat import beat
-from taskwood.agent.housekeeping import list_runs, list_tools, prune
+from taskwood.agent.housekeeping import Wanted, list_runs, list_tools, prune
 from taskwood.agent.loop import Loop
 from taskwood.agent.metrics import collect_metrics
 from taskwood.agent.views import Run, RunSummary, Task
@@ -23,7 +23,7 @@ from taskwood.errors import ConfigurationError, did_you_mean
 from taskwood.runs.record import Json
 
 if TYPE_CHECKING:
-    from datetime import timedelta
+    from datetime import datetime, timedelta
 
     from langgraph.store.base import BaseStore
 
@@ -235,9 +235,16 @@ class Agent:
         offset: int = 0,
         status: str | None = None,
         everywhere: bool = False,
+        search: str = "",
+        since: "datetime | None" = None,
+        before: "datetime | None" = None,
     ) -> list[RunSummary]:
-        """The workspace's runs, newest first; with `everywhere`, those of all workspaces."""
-        return self._loop.call(list_runs(self._services, limit, offset, status, everywhere))
+        """The workspace's runs, newest first; with `everywhere`, those of all workspaces.
+
+        `search` finds words of a request or a title. `since` and `before` bound when a run began.
+        """
+        wanted = Wanted(limit, offset, status, everywhere, search, since, before)
+        return self._loop.call(list_runs(self._services, wanted))
 
     async def ahistory(
         self,
@@ -246,8 +253,12 @@ class Agent:
         offset: int = 0,
         status: str | None = None,
         everywhere: bool = False,
+        search: str = "",
+        since: "datetime | None" = None,
+        before: "datetime | None" = None,
     ) -> list[RunSummary]:
-        return await self._loop.acall(list_runs(self._services, limit, offset, status, everywhere))
+        wanted = Wanted(limit, offset, status, everywhere, search, since, before)
+        return await self._loop.acall(list_runs(self._services, wanted))
 
     def tools(self) -> list[Json]:
         """Each tool with its policy. Starts the tool servers."""

@@ -1,9 +1,11 @@
 """Listing and pruning: what an agent does across runs."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
+from taskwood.agent.uploads import Uploads
 from taskwood.agent.views import RunSummary
 from taskwood.engine.services import Services
 from taskwood.errors import BusyError, NotFoundError, ValidationError
@@ -15,24 +17,44 @@ from taskwood.store.runs import Selection
 LARGEST_COUNT = 2**31
 
 
-async def list_runs(
-    services: Services, limit: int, offset: int, status: str | None, everywhere: bool
-) -> list[RunSummary]:
-    if status is not None and status not in get_args(RunStatus):
+@dataclass(frozen=True)
+class Wanted:
+    """The arguments of `history`."""
+
+    limit: int
+    offset: int
+    status: str | None
+    everywhere: bool
+    search: str
+    since: datetime | None
+    before: datetime | None
+
+
+async def list_runs(services: Services, wanted: Wanted) -> list[RunSummary]:
+    if wanted.status is not None and wanted.status not in get_args(RunStatus):
         raise ValidationError(
-            f"No run is {status!r}. Choose from: {', '.join(get_args(RunStatus))}."
+            f"No run is {wanted.status!r}. Choose from: {', '.join(get_args(RunStatus))}."
         )
-    if not (0 <= limit < LARGEST_COUNT and 0 <= offset < LARGEST_COUNT):
+    if not (0 <= wanted.limit < LARGEST_COUNT and 0 <= wanted.offset < LARGEST_COUNT):
         raise ValidationError(f"`limit` and `offset` must be from 0 to {LARGEST_COUNT - 1:,}.")
     # In a store that machines share, each has its own name for the workspace.
-    is_local = not (everywhere or services.database.is_shared)
+    is_local = not (wanted.everywhere or services.database.is_shared)
     selection = Selection(
         workspace=str(services.settings.workspace) if is_local else None,
-        statuses=None if status is None else [status],
-        limit=limit,
-        offset=offset,
+        statuses=None if wanted.status is None else [wanted.status],
+        since=wanted.since and _as_stored(wanted.since),
+        before=wanted.before and _as_stored(wanted.before),
+        limit=wanted.limit,
+        offset=wanted.offset,
     )
-    return list(map(RunSummary, await services.database.run(services.runs.summaries, selection)))
+    found = await services.database.run(services.runs.summaries, selection, wanted.search)
+    return list(map(RunSummary, found))
+
+
+async def tool_problems(services: Services, *, retry: bool) -> list[Json]:
+    """The tool servers and plug-ins that did not start."""
+    toolbox = await services.toolbox(retry=retry)
+    return [{"name": name, "error": error} for name, error in toolbox.problems.items()]
 
 
 async def list_tools(services: Services) -> list[Json]:
@@ -54,7 +76,8 @@ async def prune(services: Services, older_than: timedelta) -> list[str]:
     from taskwood.engine.checkpoints import Checkpoints
 
     database, runs = services.database, services.runs
-    before = (datetime.now(UTC) - older_than).isoformat(timespec="microseconds")
+    moment = datetime.now(UTC) - older_than
+    before = _as_stored(moment)
     pruned = []
     for run_id in await database.run(runs.ids, Selection(statuses=list(ENDINGS), before=before)):
         with suppress(BusyError, NotFoundError):
@@ -63,5 +86,26 @@ async def prune(services: Services, older_than: timedelta) -> list[str]:
                     await Checkpoints(database).discard(journal)
                     await database.run(runs.delete, run_id)
                     pruned.append(run_id)
+    await database.run(_prune_uploads, services, moment)
     await database.run(database.compact)
     return pruned
+
+
+def _prune_uploads(services: Services, before: datetime) -> None:
+    uploads, runs = Uploads(services.settings.home), services.runs
+    if old := uploads.older_than(before.timestamp()):
+        attached = []
+        for run_id in runs.ids(Selection()):
+            with suppress(NotFoundError):  # a rival has pruned it
+                attached += runs.spec(run_id).attachments
+        uploads.delete(old, sparing=attached)
+
+
+def _as_stored(moment: datetime) -> str:
+    """A time with no zone is this machine's."""
+    try:
+        return moment.astimezone(UTC).isoformat(timespec="microseconds")
+    except (AttributeError, OverflowError, ValueError):
+        raise ValidationError(
+            f"{moment!r} is no time to list runs by. Give one as datetime(2026, 1, 31)."
+        ) from None

@@ -21,7 +21,7 @@ class Job(Body):
     yes: bool = Field(False, description=YES)
 
 
-class NewRun(Body):
+class Asked(Body):
     request: str | None = Field(None, description="In words.", examples=["List my files"])
     plan: dict[str, Any] | list[Any] | None = Field(
         None,
@@ -30,9 +30,8 @@ class NewRun(Body):
     )
     inputs: dict[str, Any] | None = Field(None, description="Values for the plan's inputs.")
     yes: bool = Field(False, description=YES)
-    run_id: str | None = Field(None, description="Makes the request safe to repeat.")
+    output: dict[str, Any] | None = Field(None, description="A JSON schema for a run's `output`.")
     conversation: str | None = Field(None, description="The conversation that the run is part of.")
-    start: bool = Field(True, description="With false the run is only planned, until `execute`.")
 
     @field_validator("plan", mode="before")
     @classmethod
@@ -42,10 +41,31 @@ class NewRun(Body):
         return plan
 
 
+class NewRun(Asked):
+    run_id: str | None = Field(None, description="Makes the request safe to repeat.")
+    start: bool = Field(True, description="With false the run is only planned, until `execute`.")
+    attach: list[str] = Field([], max_length=100, description="The ids of uploads.")
+    follows: str | None = Field(None, description="A run whose conversation this one continues.")
+
+
+class NewSchedule(Asked):
+    name: str = Field(examples=["monday-bills"])
+    cron: str = Field(description="Minute, hour, day, month, weekday.", examples=["0 9 * * MON"])
+    tz: str | None = Field(None, description="By default the server's.", examples=["Europe/Berlin"])
+
+
+class Message(Body):
+    text: str = Field(description="What is to be done differently.", examples=["Leave Petr out"])
+
+
 class Answer(Body):
     text: str = Field(
         description="To an approval: yes or no. To a call in doubt: done, retry or cancel.",
         examples=["yes"],
     )
-    id: str | None = Field(None, description="The question. Needed when several are open.")
+    id: str | list[str] | None = Field(
+        None, description="The question, or several. Needed when more than one is open."
+    )
     args: dict[str, Any] | None = Field(None, description="Replaces an approved call's arguments.")
+    always: bool = Field(False, description="A yes holds for this tool for the rest of the run.")
+    reason: str | None = Field(None, description="For a no: the rest is planned anew by it.")

@@ -11,7 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from taskwood.server.replies import failure
 
-BODY_LIMIT = 5 * 1024 * 1024
+MB = 1024 * 1024
+BODY_LIMIT, UPLOAD_LIMIT = 5 * MB, 25 * MB
 PUBLIC = ("/", "/api/health", "/openapi.json")
 HEADERS = {
     "Content-Security-Policy": (
@@ -39,7 +40,7 @@ class Guard:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            _check_size(received)  # a chunked body declares no length
+            _check_size(scope, received)  # a chunked body declares no length
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -51,7 +52,7 @@ class Guard:
             self._check_site(scope, headers)
             self._check_token(scope, headers)
             with suppress(ValueError):
-                _check_size(int(headers.get("content-length", "")))
+                _check_size(scope, int(headers.get("content-length", "")))
         except HTTPException as refusal:
             reply = failure(refusal.status_code, refusal.detail, refusal.headers)
             return await reply(scope, receive, send_with_headers)
@@ -79,7 +80,7 @@ class Guard:
             )
 
     def _check_token(self, scope: Scope, headers: Headers) -> None:
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        path = _path(scope)
         if not self._token or path in PUBLIC or path.startswith("/page/"):
             return
         scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -113,9 +114,15 @@ def _name_in(url: str) -> str:
         return ""
 
 
-def _check_size(size: int) -> None:
+def _path(scope: Scope) -> str:
+    return str(scope["path"].removeprefix(scope.get("root_path", "")))
+
+
+def _check_size(scope: Scope, size: int) -> None:
     """Starlette's own limit refuses in plain text, and only once the route has started."""
-    if size > BODY_LIMIT:
+    limit = UPLOAD_LIMIT if _path(scope) == "/api/uploads" else BODY_LIMIT
+    if size > limit:
         raise HTTPException(
-            413, "The body is over 5 MB. Put large text in a file of the workspace, and name that."
+            413,
+            f"The body is over {limit // MB} MB. Put it in a file of the workspace, and name that.",
         )

@@ -2,19 +2,23 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from sse_starlette import EventSourceResponse
 
 from taskwood.agent.facade import Agent
-from taskwood.agent.views import Run
-from taskwood.errors import TaskwoodError, ValidationError
+from taskwood.agent.follow_ups import open_conversation, turns_around
+from taskwood.agent.housekeeping import tool_problems
+from taskwood.agent.uploads import Uploads
+from taskwood.agent.views import Run, RunSummary
+from taskwood.errors import ConflictError, TaskwoodError, ValidationError
 from taskwood.runs.answers import CHOICES
 from taskwood.runs.entries import RunStatus
 from taskwood.runs.record import Json
 from taskwood.server import shapes
-from taskwood.server.bodies import Answer, Job, NewRun
+from taskwood.server.bodies import Answer, Job, Message, NewRun, NewSchedule
 from taskwood.server.replies import failure, reply, to_text
 
 LARGEST_PAGE = 500
@@ -24,6 +28,8 @@ FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": shapes.Failure, "description": "Refused; `error` says why"},
     "5XX": {"model": shapes.Failure, "description": "The server's settings or store are at fault"},
 }
+
+FILE = {"requestBody": {"content": {"application/octet-stream": {"schema": {"format": "binary"}}}}}
 
 public = APIRouter(prefix="/api", responses=FAILURES)
 api = APIRouter(prefix="/api", responses=FAILURES)
@@ -58,6 +64,16 @@ async def run_and_wait(job: Job, agent: Served, request: Request) -> Response:
 @api.post("/runs", **ACCEPTED)
 async def start_run(new: NewRun, agent: Served) -> Response:
     """Store a run, from a request or a plan, and reply at once."""
+    uploads, conversation = Uploads(agent.settings.home), new.conversation
+    attached = [await asyncio.to_thread(uploads.path, upload) for upload in new.attach]
+    if new.follows is not None:
+        if conversation is not None:
+            raise ValidationError("Give `follows` or `conversation`, not both.")
+        conversation, files = await agent._loop.acall(
+            open_conversation(agent._services, new.follows)
+        )
+        names = {path.name for path in attached}
+        attached += [path for path in uploads.among(files) if path.name not in names]
     run = await (agent.arun if new.start else agent.aplan)(
         new.request,
         wait=False,
@@ -65,9 +81,19 @@ async def start_run(new: NewRun, agent: Served) -> Response:
         inputs=new.inputs,
         yes=new.yes,
         run_id=new.run_id,
-        conversation=new.conversation,
+        conversation=conversation,
+        attach=attached,
+        output=new.output,
     )
     return _accepted(run)
+
+
+@api.post("/uploads", status_code=201, response_model=shapes.Upload, openapi_extra=FILE)
+async def upload_file(name: str, agent: Served, request: Request) -> Response:
+    """Keep the body as a file of this name. A run takes its `id` in `attach`."""
+    content = await request.body()
+    upload = await asyncio.to_thread(Uploads(agent.settings.home).add, name, content)
+    return reply({"id": upload, "name": name, "size": len(content)}, 201)
 
 
 @api.get("/runs", response_model=shapes.Runs)
@@ -76,9 +102,14 @@ async def list_runs(
     limit: Annotated[int, Query(ge=1, le=LARGEST_PAGE)] = 20,
     offset: Annotated[int, Query(ge=0)] = 0,
     status: RunStatus | None = None,
+    search: Annotated[str, Query(description="Words of the request, the title or the id.")] = "",
+    since: datetime | None = None,
+    before: datetime | None = None,
 ) -> Response:
     """The workspace's runs, newest first."""
-    runs = await agent.ahistory(limit=limit + 1, offset=offset, status=status)
+    runs = await agent.ahistory(
+        limit=limit + 1, offset=offset, status=status, search=search, since=since, before=before
+    )
     following = offset + limit if len(runs) > limit else None
     return reply({"runs": [dict(run) for run in runs[:limit]], "nextOffset": following})
 
@@ -112,23 +143,57 @@ async def watch_run(run_id: str, agent: Served) -> Response:
 @api.post("/runs/{run_id}/answers", **ACCEPTED)
 async def answer_question(run_id: str, answer: Answer, agent: Served) -> Response:
     """Answer an open question. It takes effect at once, while other tasks run."""
-    question_id = answer.id
-    if question_id is None and len(asked := (await agent.astatus(run_id)).questions) == 1:
-        question_id = asked[0].id
+    named = answer.id
+    if named is None and len(asked := (await agent.astatus(run_id)).questions) == 1:
+        named = asked[0].id
     run = await agent.aanswer(
-        run_id, answer.text, question_id=question_id, args=answer.args, wait=False
+        run_id,
+        answer.text,
+        question_id=named,
+        args=answer.args,
+        always=answer.always,
+        reason=answer.reason,
+        wait=False,
     )
+    ids = set(named) if isinstance(named, list) else {named}
     for question in run.questions:
-        if question.id == question_id:
+        if question.id in ids and question.kind in CHOICES:
             choices = CHOICES[question.kind]
             raise ValidationError(f"Question {question.id} is still open: answer {choices}.")
     return _accepted(run)
 
 
+@api.post("/runs/{run_id}/messages", **ACCEPTED)
+async def tell_run(run_id: str, message: Message, agent: Served) -> Response:
+    """Steer a run, or correct a plan at its review. What is left is planned anew."""
+    return _accepted(await agent.atell(run_id, message.text, wait=False))
+
+
 @api.post("/runs/{run_id}/execute", **ACCEPTED)
-async def execute_run(run_id: str, agent: Served) -> Response:
-    """Start a run that was only planned, or go on with one that was stopped."""
+async def execute_run(
+    run_id: str, agent: Served, seen: Annotated[int | None, Query(alias="tasksSeen")] = None
+) -> Response:
+    """Start a run that was only planned, or go on with one that was stopped.
+
+    `tasksSeen` is how many tasks the plan had at its review: nothing runs if it has changed.
+    """
+    if seen is not None:
+        run = await agent.astatus(run_id)
+        if seen != len(run.tasks) or run.status == "in_progress":
+            raise ConflictError("The plan has changed since you saw it. Review it again.")
     return _accepted(await agent.aexecute(run_id, wait=False))
+
+
+@api.post("/runs/{run_id}/undo", response_model=shapes.Undone)
+async def undo_run(run_id: str, agent: Served) -> Response:
+    """Take back what the built-in file tools did."""
+    return reply(await agent.aundo(run_id))
+
+
+@api.get("/runs/{run_id}/conversation", response_model=shapes.Conversation)
+async def read_conversation(run_id: str, agent: Served) -> Response:
+    """The recent turns of the conversation that the run is part of."""
+    return reply({"turns": await agent._loop.acall(turns_around(agent._services, run_id))})
 
 
 @api.post("/runs/{run_id}/cancel", **ACCEPTED)
@@ -146,22 +211,52 @@ async def retry_run(run_id: str, agent: Served) -> Response:
 @api.get("/questions", response_model=shapes.Questions)
 async def list_questions(agent: Served) -> Response:
     """The open questions of all the workspace's runs, the oldest run's first."""
-    runs = {
-        run.id: run
-        for status in ("pending", "in_progress", "waiting")
-        for run in await agent.ahistory(limit=EVERY_RUN, status=status)
-    }
     questions = [
         {**question, "runId": run.id, "runTitle": run.title}
-        for run in sorted(runs.values(), key=lambda run: run.created_at)
+        for run in await _unfinished(agent)
         for question in run.questions
     ]
     return reply({"questions": questions})
 
 
+@api.get("/inbox", response_model=shapes.Inbox)
+async def read_inbox(agent: Served) -> Response:
+    """The runs that need a person, oldest first: they ask, wait for review, or were stopped."""
+    runs = [
+        dict(run)
+        for run in await _unfinished(agent)
+        if run.questions or (run.status == "pending" and not run.queued)
+    ]
+    return reply({"runs": runs})
+
+
+@api.get("/schedules", response_model=shapes.Schedules)
+def list_schedules(agent: Served) -> Response:
+    return reply({"schedules": [schedule.to_dict() for schedule in agent.schedules.all()]})
+
+
+@api.post("/schedules", status_code=201, response_model=shapes.Schedule)
+def add_schedule(new: NewSchedule, agent: Served) -> Response:
+    """Check a job, and run it from now on at the times that `cron` names."""
+    return reply(agent.schedules.add(**dict(new)).to_dict(), 201)
+
+
+@api.delete("/schedules/{name}", response_model=shapes.Schedule)
+def remove_schedule(name: str, agent: Served) -> Response:
+    """Its runs stay, and one that is going or waiting goes on."""
+    return reply(agent.schedules.remove(name).to_dict())
+
+
 @api.get("/tools", response_model=shapes.Tools)
 async def list_tools(agent: Served) -> Response:
-    return reply({"tools": await agent.atools()})
+    """Each tool with its policy, and the tool servers that did not start."""
+    return await _tools(agent, retry=False)
+
+
+@api.post("/tools/retry", response_model=shapes.Tools)
+async def retry_tool_servers(agent: Served) -> Response:
+    """Try again to start those that did not."""
+    return await _tools(agent, retry=True)
 
 
 @api.get("/metrics", response_model=shapes.Totals)
@@ -177,6 +272,20 @@ async def health(request: Request) -> Response:
 
 def _accepted(run: Run) -> Response:
     return reply({"runId": run.id, "status": run.status}, 202)
+
+
+async def _tools(agent: Agent, *, retry: bool) -> Response:
+    problems = await agent._loop.acall(tool_problems(agent._services, retry=retry))
+    return reply({"tools": await agent.atools(), "problems": problems})
+
+
+async def _unfinished(agent: Agent) -> list[RunSummary]:
+    runs = {
+        run.id: run
+        for status in ("pending", "in_progress", "waiting")
+        for run in await agent.ahistory(limit=EVERY_RUN, status=status)
+    }
+    return sorted(runs.values(), key=lambda run: run.created_at)
 
 
 async def _record_at_rest(agent: Agent, run_id: str) -> Json:

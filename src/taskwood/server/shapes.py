@@ -91,8 +91,59 @@ class Tool(Shape):
     parameters: dict[str, Any]
 
 
+class Problem(Shape):
+    name: str
+    error: str
+
+
 class Tools(Shape):
     tools: list[Tool]
+    problems: list[Problem]
+
+
+class Inbox(Shape):
+    runs: list[RunSummary]
+
+
+class Kept(Shape):
+    what: str
+    why: str
+
+
+class Undone(Shape):
+    undone: list[str]
+    kept: list[Kept]
+
+
+class Turn(Shape):
+    run_id: str | None
+    role: Literal["user", "assistant"]
+    text: str
+
+
+class Conversation(Shape):
+    turns: list[Turn]
+
+
+class Upload(Shape):
+    id: str
+    name: str
+    size: int
+
+
+class Schedule(Shape):
+    name: str
+    cron: str
+    tz: str
+    next: str | None
+    job: dict[str, Any]
+    last_run: str | None
+    last_status: RunStatus | None
+    error: str | None
+
+
+class Schedules(Shape):
+    schedules: list[Schedule]
 
 
 class Health(Shape):

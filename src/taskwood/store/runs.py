@@ -1,8 +1,10 @@
 """Stored runs, as anyone may use them. Only a run's driver writes its progress: see `journal`."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from taskwood.errors import ConflictError, NotFoundError
@@ -105,7 +107,20 @@ class Runs:
             found = transaction.execute(f"SELECT id FROM runs {clause}", values).fetchall()
         return [run_id for (run_id,) in found]
 
-    def summaries(self, selection: Selection) -> list[Json]:
+    def summaries(self, selection: Selection, search: str = "") -> list[Json]:
+        """With `search`, those that have each of its words in their request, title or id."""
+        if not (words := _folded(search).split()):
+            return list(self._summaries(selection))
+        # Not in SQL: SQLite folds the case of ASCII letters only.
+        found = (
+            run
+            for run in self._summaries(replace(selection, limit=Selection.limit, offset=0))
+            if (text := _folded(f"{run['request']} {run['title']} {run['runId']}"))
+            and all(word in text for word in words)
+        )
+        return list(islice(found, selection.offset, selection.offset + selection.limit))
+
+    def _summaries(self, selection: Selection) -> Iterator[Json]:
         clause, values = selection.sql()
         questions = defaultdict(list)
         blobs: dict[str, StoredBlobs] = {}
@@ -122,13 +137,11 @@ class Runs:
             ).fetchall():
                 stored = blobs.setdefault(run_id, StoredBlobs(transaction, run_id))
                 questions[run_id].append(rows.load(Question, data, stored))
-        summaries = []
         for data, status, owner, spec in found:
             progress = rows.load(Progress, data, status=status, owner=owner)
             self._notice_if_abandoned(progress)
             asked = questions[progress.id]
-            summaries.append(summary_record(progress, rows.load(RunSpec, spec).request, asked))
-        return summaries
+            yield summary_record(progress, rows.load(RunSpec, spec).request, asked)
 
     def is_held(self, run_id: str) -> bool:
         return self.database.is_locked(lock_name(run_id))
@@ -200,6 +213,10 @@ class Runs:
     def _notice_if_abandoned(self, progress: Progress) -> None:
         if progress.status == "in_progress" and not self.is_held(progress.id):
             progress.status = "pending"
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("ё", "е")
 
 
 def read_progress(transaction: Transaction, run_id: str) -> tuple[Progress, int]:
