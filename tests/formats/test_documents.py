@@ -77,6 +77,8 @@ def test_collections_know_their_line(text, lines):
         ("a.yaml", "a: 1\n---\nb: 2", "line 2: a second YAML document"),
         ("a.yaml", "a: !!python/name:os.getcwd", "tags"),
         ("a.yaml", "a:\n\tb: 1", "line 2: .*tabs"),
+        ("a.yaml", "a:\xa01\nb: 2", "line 1: .*U.00A0"),
+        ("a.yaml", "a:\n\xa0\xa0b: 2", "line 2: .*U.00A0"),
         ("a.yaml", "a: 1\nb: \x01", "line 2: .*control"),
         ("a.yaml", "a: {{tasks.x}}", "Put quotes"),
         ("a.yaml", "a: &a [*a]", "alias"),

@@ -30,6 +30,7 @@ _FLOAT = re.compile(r"[-+]?(?:[0-9]++\.[0-9]*+|\.[0-9]++|[0-9]++(?=[eE]))(?:[eE]
 _NOT_FINITE = re.compile(r"[-+]?\.(?:nan|inf)", re.IGNORECASE)
 _COLON = re.compile(r"\s*+:")
 _NUMBER_BELOW = re.compile(r"[ \t]*+\n( *+)(#\d\w*+)")
+_ODD_SPACE = re.compile(r"(?:^[ -]*|:)([^\S\0-\x7f])", re.MULTILINE)  # as pasted from a page
 _NODE_SIZE = 8  # what a node counts for, besides its text, when an alias repeats it
 
 
@@ -60,11 +61,18 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Refusal:
     line = min(line, len(lines))
     if re.match(r" *\t", lines[line - 1]):
         return Refusal("YAML is indented with spaces, not tabs. Replace the tab", line)
+    for number in (line, max(line - 1, 1)):
+        if odd := _ODD_SPACE.search(lines[number - 1]):
+            return _retype(odd[1], number)
     if "escape" in problem or "hexdecimal" in problem:
         cure = "Put a Windows path in single quotes"
     else:
         cure = "Check the indentation, and put quotes around text that holds ': ' or '{{'"
     return Refusal(f"not valid YAML: {problem}. {cure}", line)
+
+
+def _retype(space: str, line: int) -> Refusal:
+    return Refusal(f"YAML takes the special space U+{ord(space):04X} for text. Retype it", line)
 
 
 class _Builder:
@@ -179,6 +187,8 @@ class _Builder:
             if not isinstance(key, str):
                 cause = "a key must be text. Put quotes around a value that starts with '{{'"
                 raise Refusal(cause, _line(event))
+            if _is_unquoted(event) and (odd := _ODD_SPACE.search(key)):
+                raise _retype(odd[1], _line(event))
             if key in mapping or (key == "<<" and merged):
                 raise duplicate_key(key, _line(event))
             value = self._value(event, is_in_braces, depth)
