@@ -1,45 +1,20 @@
 """The commands, in this process. `test_processes` has what needs a real one."""
 
 import json
-import logging
 import os
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from support.rig import BAD_INPUT, COMPLETED, FAILED, WAITING, Outcome, free_port, plan, step
+from support.commands import taskwood
+from support.rig import BAD_INPUT, COMPLETED, FAILED, WAITING, free_port, plan, step
 from support.stand_in import Http
-from taskwood.cli.app import app
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 BACKUP = ["--plan", str(EXAMPLES / "backup.yaml"), "--set", "file=notes.txt"]
 BACKUP += ["--set", "old=Monday", "--set", "new=Friday"]
 
-
-@pytest.fixture(autouse=True)
-def work(tmp_path, monkeypatch):
-    folder = tmp_path / "desk"
-    folder.mkdir()
-    (folder / "notes.txt").write_text("Meet on Monday")
-    monkeypatch.chdir(folder)
-    monkeypatch.setenv("TASKWOOD_EMBEDDINGS", "none")
-    logger = logging.getLogger("taskwood")
-    for name in ("handlers", "propagate", "level"):  # a command takes these over
-        monkeypatch.setattr(logger, name, getattr(logger, name))
-    return folder
-
-
-@pytest.fixture
-def model(stand_in, monkeypatch):
-    monkeypatch.setenv("TASKWOOD_MODEL", "stand-in")
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{stand_in.url}/v1")
-    return stand_in
-
-
-def taskwood(*arguments):
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    return Outcome(result.exit_code, result.stdout, result.stderr)
+pytestmark = pytest.mark.usefixtures("work")
 
 
 def test_a_pause_prints_the_command_that_answers_it(work):

@@ -1,9 +1,12 @@
-"""The command as a real process: signals, a terminal, and what it imports."""
+"""The command as a real process: signals, its output, and what it imports."""
 
+import os
+import shlex
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
-import pexpect
 import pytest
 
 from support.desk import ANNA
@@ -11,7 +14,7 @@ from support.rig import COMPLETED, WAITING, plan, program, step, until
 from support.waiting import is_running
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_stops_cleanly_and_says_how_to_go_on(rig, how):
     shell = step("shell", "exec", command="echo $$ > pid; exec sleep 600")
     tasks = plan(step("slow", "lookup", key="slow", seconds=600), shell)
@@ -24,31 +27,33 @@ def test_an_interrupt_stops_cleanly_and_says_how_to_go_on(rig, how):
     assert rig.cli("status").json["status"] == "pending"
 
 
-def test_a_question_is_answered_in_place_while_other_work_runs(rig):
-    gate = step("gate", "exec", command="until [ -e open ]; do sleep 0.05; done")
-    rig.home.mkdir()
-    (rig.home / "taskwood.toml").write_text('[policy]\nexec = "allow"\n')
-    tasks = plan(step("mail", "send", **ANNA), gate) | {"answer": "ALL-DONE"}
-    terminal = pexpect.spawn(
-        program("taskwood"),
-        ["run", "--plan", rig.write("plan.json", tasks)],
+def test_under_nohup_a_run_outlives_its_terminal_and_its_output(rig):
+    gate = step("gate", "exec", command="touch shut; until [ -e open ]; do sleep 0.05; done")
+    path = rig.write("plan.json", plan(gate, step("mail", "send", ["gate"], **ANNA)))
+    reader, writer = os.pipe()
+    command = ["nohup", program("taskwood"), "run", "--plan", path, "--yes"]
+    process = subprocess.Popen(
+        command,
         cwd=rig.work,
-        env=rig.env | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"},
-        encoding="utf-8",
-        timeout=120,
+        env=rig.env,
+        stdin=subprocess.DEVNULL,
+        stdout=writer,
+        stderr=writer,
+        start_new_session=True,
     )
-    try:
-        terminal.expect("anna@example.test")
-        terminal.expect("Ctrl-D")
-        terminal.send("да\r")
-        while not rig.calls("send"):  # while the gate is still shut
-            terminal.expect("Step gate")
-        rig.write("open", "")
-        terminal.expect("ALL-DONE")
-        terminal.expect(pexpect.EOF)
-    finally:
-        terminal.close(force=True)
-    assert (terminal.exitstatus, rig.calls("send")) == (COMPLETED, [ANNA])
+    rig.started.append(process)
+    os.close(reader)
+    os.close(writer)
+    until((rig.work / "shut").exists)
+    process.send_signal(signal.SIGHUP)
+    rig.write("open", "")
+    assert (process.wait(120), rig.calls("send")) == (COMPLETED, [ANNA])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_result_that_cannot_be_written_is_an_error(rig):
+    command = f"{shlex.quote(program('taskwood'))} --version > /dev/full"
+    assert "could not be written" in rig.finish(rig.spawn("sh", "-c", command)).expect(2).err
 
 
 def test_commands_that_meet_on_a_new_home_folder_all_work(rig):

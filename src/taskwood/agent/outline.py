@@ -1,11 +1,13 @@
 """What the terminal and the notebook both show of a run. Each gives it its own colours."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from taskwood.plans.plan import ROOT
 from taskwood.runs.record import Json
-from taskwood.text import as_json
+from taskwood.text import as_json, one_line
 
 LOOKS = {  # the sign and the tone
     "pending": ("○", "quiet"),
@@ -19,6 +21,21 @@ LOOKS = {  # the sign and the tone
 FAILED = ("✗", "bad")
 # Which rows stay when there are too many. Failures rank 2.
 URGENCY = {"needUserInput": 0, "in_progress": 1, "pending": 3, "completed": 4, "skipped": 4}
+CALL_LOOKS = {
+    "started": LOOKS["in_progress"],
+    "succeeded": ("✓", "quiet"),
+    "assumed": ("✓", "quiet"),
+    "abandoned": LOOKS["cancelled"],
+}
+MAX_CODE_LINES, MAX_CALLS = 12, 5
+
+_ADDRESS = re.compile(  # mail, a handle, a URL, a phone, an account
+    r"@\w|\w://|\bwww\.|\+\d[\d ()-]{6}|\d{10}|\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3}"
+)
+_ADDRESSEE = re.compile(
+    r"to|b?cc|(\w+_)?(recipient|url|host|e?mail|address|phone|account|iban|channel)(e?s)?",
+    re.IGNORECASE,
+)
 
 
 class Outline:
@@ -69,6 +86,41 @@ def note_on(task: Json) -> str:
     return " · ".join(part for part in as_planned if part)
 
 
+def calls_by_task(run: Json) -> dict[str, list[Json]]:
+    calls = defaultdict(list)
+    for call in run["toolCalls"]:
+        calls[call["taskId"]].append(call)
+    return calls
+
+
+def details(task: Json, calls: list[Json]) -> list[tuple[str, str]]:
+    """The lines under a task, with their tones: the top of its program, and its latest calls."""
+    code = (task.get("code") or "").strip("\n").splitlines()
+    lines = [("quiet", f"┆ {line}") for line in code[:MAX_CODE_LINES]]
+    if code[MAX_CODE_LINES:]:
+        lines.append(("quiet", f"┆ {and_more(len(code) - MAX_CODE_LINES)}"))
+    if task["tool"] and len(calls) <= 1:  # its own row shows that call
+        return lines
+    if earlier := len(calls[:-MAX_CALLS]):
+        lines.append(("quiet", f"… {earlier:,} earlier"))
+    for call in calls[-MAX_CALLS:]:
+        sign, tone = CALL_LOOKS.get(call["state"], FAILED)
+        lines.append((tone, f"{sign} {call['toolName']} {one_line(call['parameters'], 160)}"))
+    return lines
+
+
+def origin_note(name: str, value: Any, origin: str | None) -> tuple[str, bool]:
+    """Where an argument came from, and whether it is an address that the user did not give."""
+    if origin is None:
+        return "", False
+    if origin == "user":
+        return "(from you)", False
+    source = "the model" if origin == "model" else origin
+    if _ADDRESSEE.fullmatch(name) or _ADDRESS.search(as_json(value)):
+        return f"⚠ from {source}, not from you", True
+    return f"(from {source})", False
+
+
 def status_of(task: Json) -> str:
     return "skipped" if task["skipped"] else str(task["status"])
 
@@ -93,4 +145,12 @@ def totals(run: Json) -> str:
     if tokens := metrics["inputTokens"] + metrics["outputTokens"]:
         counts["token"] = tokens
     counted = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    return " · ".join([f"run {run['runId']}", *counted, f"{metrics['durationSeconds']:.1f}s"])
+    cost = [about(metrics["costUsd"])] if metrics.get("costUsd") else []
+    return " · ".join(
+        [f"run {run['runId']}", *counted, *cost, f"{metrics['durationSeconds']:.1f}s"]
+    )
+
+
+def about(dollars: float) -> str:
+    """An estimated cost. Most runs cost less than a cent."""
+    return f"~${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"~${max(dollars, 1e-4):.4f}"

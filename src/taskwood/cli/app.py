@@ -7,6 +7,7 @@ import typer
 
 from taskwood.cli.commands import (
     chat,
+    control,
     evaluate,
     heartbeat,
     inspect,
@@ -19,6 +20,7 @@ from taskwood.cli.commands import (
     serve,
     setup,
     skills,
+    trace,
 )
 from taskwood.cli.process import forgiving_output, stop_on_signals
 from taskwood.cli.session import command
@@ -50,14 +52,16 @@ PANELS: dict[str, list[Callable[..., int | None]]] = {
         run.run,
         run.plan,
         run.execute,
-        run.answer,
+        control.answer,
+        control.tell,
         run.retry,
         run.cancel,
+        control.undo,
         chat.chat,
         heartbeat.heartbeat,
         serve.serve,
     ],
-    "Look": [inspect.status, inspect.history, inspect.tools, metrics.metrics],
+    "Look": [inspect.status, inspect.history, trace.trace, inspect.tools, metrics.metrics],
     "Set up": [setup.doctor, setup.trust, login.login, setup.prune, migrate.migrate],
 }
 for panel, functions in PANELS.items():

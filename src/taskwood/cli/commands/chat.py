@@ -6,23 +6,32 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from taskwood.cli.commands.control import show_undone
+from taskwood.cli.process import Terminated
 from taskwood.cli.session import Session
 from taskwood.errors import TaskwoodError, ValidationError, did_you_mean
 from taskwood.text import printable
 
 if TYPE_CHECKING:
     from taskwood.agent.conversation import Conversation
+    from taskwood.agent.facade import Asked
     from taskwood.agent.views import Run
 
 COMMANDS = {
     "/talk TEXT": "a reply as it is written, with no tools",
     "/plan REQUEST": "make a plan, and run nothing",
     "/execute [RUN]": "go on with the plan, or come back to its questions",
+    "/tell TEXT": "correct a plan that waits, or that has not started",
+    "/undo [RUN]": "take back the job's changes to files",
     "/status [RUN]": "show the plan",
     "/clear": "forget this conversation; facts stay",
     "/help": "show this",
     "/quit": "leave, as Ctrl-D does",
 }
+KEYS = (
+    "@FILE lets the job read that file. What you type during a job changes its course.\n"
+    "Alt-Enter starts a new line. Ctrl-C stops a job."
+)
 USAGE = {usage.split()[0]: usage for usage in COMMANDS}
 
 
@@ -52,6 +61,7 @@ class _Chat:
         self._name = name
         self._no_tools = no_tools
         self._run_id: str | None = None
+        self._draft = ""  # typed during a job that ended first
 
     @property
     def conversation(self) -> "Conversation":
@@ -66,7 +76,10 @@ class _Chat:
         self._session.note(f"Conversation '{self._name}'{resumed}. /help lists the commands.")
         while True:
             try:
-                line = prompt.prompt().strip()
+                draft, self._draft = self._draft, ""
+                line = prompt.prompt(default=draft).strip()
+            except Terminated:
+                raise
             except KeyboardInterrupt:
                 continue
             except EOFError:
@@ -82,6 +95,8 @@ class _Chat:
             self._obey(line)
         except TaskwoodError as error:
             session.note(f"Error: {error}", "red")
+        except Terminated:
+            raise
         except KeyboardInterrupt:
             if session.run_id:
                 session.close()  # that is what stops a run and leaves it to be taken up
@@ -98,11 +113,16 @@ class _Chat:
             case "/talk", [text]:
                 self._talk(text)
             case "/plan", [request]:
-                self._attend(agent.plan(request, conversation=self._name, wait=False), asks=False)
+                self._attend(agent.plan(request, wait=False, **self._asked(request)), asks=False)
             case "/execute", _:
                 self._attend(agent.execute(rest[0] if rest else self._run_id, wait=False))
+            case "/tell", [text]:
+                self._attend(agent.tell(self._own_run(), text, wait=False))
+            case "/undo", _:
+                show_undone(self._session, agent.undo(rest[0] if rest else self._own_run()))
             case "/status" | "/plan", _:
                 run = agent.status(rest[0] if rest else self._run_id)
+                self._run_id = run.id
                 report(self._session, run, is_the_result=True)
             case "/clear", []:
                 self.conversation.clear_history()
@@ -110,7 +130,7 @@ class _Chat:
             case "/help", _:
                 for usage, meaning in COMMANDS.items():
                     self._session.note(f"{usage:<16}{meaning}", "")
-                self._session.note("Alt-Enter starts a new line. Ctrl-C stops a job.", "")
+                self._session.note(KEYS, "")
             case _ if word in USAGE:
                 raise ValidationError(f"Write it as: {USAGE[word]}")
             case _ if word.startswith("/") and word[1:].isalpha():  # not a path
@@ -119,7 +139,21 @@ class _Chat:
             case _ if self._no_tools:
                 self._talk(line)
             case _:
-                self._attend(agent.run(line, conversation=self._name, wait=False))
+                self._attend(agent.run(line, wait=False, **self._asked(line)))
+
+    def _asked(self, request: str) -> "Asked":
+        from taskwood.cli.terminal.mentions import mentioned_files
+
+        files, missing = mentioned_files(request, self._session.agent.settings.workspace)
+        for name in missing:
+            self._session.note(f"There is no file {name}, so it is not attached.", "yellow")
+        return {"conversation": self._name, "attach": [*files] or None}
+
+    def _own_run(self) -> str:
+        """The workspace's newest run may be one that this chat has never shown."""
+        if self._run_id is None:
+            raise ValidationError("No job has run in this chat yet. Pick one with: /status RUN")
+        return self._run_id
 
     def _talk(self, text: str) -> None:
         for event in self.conversation.chat_stream(text):
@@ -127,12 +161,12 @@ class _Chat:
 
     def _attend(self, started: "Run", *, asks: bool = True) -> None:
         from taskwood.cli.terminal.live import attend, report
+        from taskwood.cli.terminal.steering import Steering
 
         self._run_id = started.id
-        run = attend(self._session, started, asks=asks)
-        if run.success and not run.tasks:
-            print(printable(run.final_answer or ""), flush=True)
-        else:
-            report(self._session, run)
+        steering = Steering(self._session)
+        run = attend(self._session, started, asks=asks, steering=steering)
+        self._draft = steering.draft
+        report(self._session, run, with_tree=bool(run.tasks) or not run.success)
         if run.status in ("pending", "waiting"):
             self._session.note("Or here: /execute")

@@ -9,9 +9,18 @@ if TYPE_CHECKING:
 
     from taskwood.runs.record import Json
 
+BREAKDOWNS = (
+    (
+        "byRole",
+        "Role",
+        {"calls": "Calls", "inputTokens": "Tokens in", "outputTokens": "Tokens out"},
+    ),
+    ("byTool", "Tool", {"calls": "Calls", "failed": "Failed"}),
+)
+
 
 def metrics(session: Session) -> None:
-    """Count calls, failures, tokens and time, across all stored runs."""
+    """Count calls, failures, tokens, cost and time, across all stored runs."""
     found = session.agent.metrics()
     session.show(found, lambda: _for_people(found) if found["runs"] else "No runs yet.")
 
@@ -19,6 +28,7 @@ def metrics(session: Session) -> None:
 def _for_people(found: "Json") -> "RenderableType":
     from rich.console import Group
 
+    from taskwood.agent.outline import about
     from taskwood.cli.terminal.rendering import table
 
     statuses = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in found["byStatus"].items())
@@ -31,17 +41,15 @@ def _for_people(found: "Json") -> "RenderableType":
         ],
         ["Model calls", f"{found['modelCalls']:,}"],
         ["Tokens", f"{found['inputTokens']:,} in, {found['outputTokens']:,} out"],
+        ["Cost", "unknown" if found["costUsd"] is None else about(found["costUsd"])],
         ["Tool calls", f"{found['toolCalls']:,}, of which {found['toolCallsFailed']:,} failed"],
         ["Reflections", f"{found['reflections']:,}"],
         ["Confirmations", f"{found['confirmations']:,}"],
         ["Skills created", f"{found['skillsCreated']:,}"],
     ]
     parts: list[RenderableType] = [table(["All runs", ""], totals)]
-    for key, headings in (
-        ("byRole", ["Role", "Calls", "Tokens in", "Tokens out"]),
-        ("byTool", ["Tool", "Calls", "Failed"]),
-    ):
+    for key, subject, columns in BREAKDOWNS:
         uses = sorted(found[key].items(), key=lambda entry: -entry[1]["calls"])
-        rows = [[name, *(f"{number:,}" for number in use.values())] for name, use in uses]
-        parts += ["", table(headings, rows)] if rows else []
+        rows = [[name, *(f"{use[column]:,}" for column in columns)] for name, use in uses]
+        parts += ["", table([subject, *columns.values()], rows)] if rows else []
     return Group(*parts)

@@ -1,13 +1,12 @@
-"""The commands that move a run."""
+"""The commands that start a run, take it up again, and end it."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from taskwood.cli.session import COMPLETED, FAILED, WAITING, RunId, Session
-from taskwood.errors import NotFoundError, ValidationError
+from taskwood.errors import ValidationError
 
 if TYPE_CHECKING:
     from taskwood.agent.facade import Asked
@@ -22,6 +21,12 @@ Inputs = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Confirm in advance. It never lifts a deny.")]
 NewId = Annotated[str | None, Option("--run-id", help="Makes the command safe to repeat.")]
 Conversation = Annotated[str | None, Option("--conversation", help="Keep it in this one.")]
+Attach = Annotated[
+    list[Path] | None, Option("--attach", help="A file that the run may read, wherever it is.")
+]
+Schema = Annotated[
+    Path | None, Option("--schema", help="A JSON Schema: the answer is data that fits it.")
+]
 
 
 def run(
@@ -33,11 +38,13 @@ def run(
     yes: Yes = False,
     run_id: NewId = None,
     conversation: Conversation = None,
+    attach: Attach = None,
+    schema: Schema = None,
 ) -> int:
     """Plan a request, or take a plan or a skill, and carry it out."""
-    asked = asked_from(plan, skill, inputs, run_id, conversation)
+    asked = asked_from(plan, skill, inputs, run_id, conversation, attach, schema)
     asked["yes"] = yes
-    return _exit_code(_see_through(session, session.agent.run(request, wait=False, **asked)))
+    return exit_code(see_through(session, session.agent.run(request, wait=False, **asked)))
 
 
 def plan(
@@ -48,14 +55,16 @@ def plan(
     inputs: Inputs = None,
     run_id: NewId = None,
     conversation: Conversation = None,
+    attach: Attach = None,
+    schema: Schema = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write it to a file too.")] = None,
 ) -> int:
     """Store a plan, and run nothing."""
     from taskwood.plans.files import write_plan_file
     from taskwood.runs.results import plan_of
 
-    asked = asked_from(plan, skill, inputs, run_id, conversation)
-    planned = _see_through(session, session.agent.plan(request, wait=False, **asked), asks=False)
+    asked = asked_from(plan, skill, inputs, run_id, conversation, attach, schema)
+    planned = see_through(session, session.agent.plan(request, wait=False, **asked), asks=False)
     if output and planned.tasks:
         write_plan_file(plan_of(session.agent._services.runs.read(planned.id)), output)
         session.note(f"Written to {output}. Edit it, then: taskwood run --plan {output}")
@@ -73,43 +82,15 @@ def execute(
     """Go on with a stored run."""
     agent = session.agent_for(run_id)
     before = agent.status(run_id)
-    after = _see_through(
+    after = see_through(
         session, agent.execute(before.id, step=step, yes=yes, wait=False), step=step
     )
-    return _steps_exit_code(before, after) if step else _exit_code(after)
-
-
-def answer(
-    session: Session,
-    run_id: Annotated[str, Argument(metavar="RUN")],
-    text: Annotated[
-        list[str] | None, Argument(metavar="TEXT", help="Words; yes or no; done, retry or cancel.")
-    ] = None,
-    question: Annotated[str | None, Option("--id", help="Needed if several are open.")] = None,
-    args: Annotated[
-        str | None, Option("--args", metavar="JSON", help="Approve the call with these instead.")
-    ] = None,
-) -> int:
-    """Answer a question, and go on."""
-    from taskwood.plans.arguments import parse_arguments
-
-    if not text:  # RUN defaults to the current plan, so a lone word is the answer
-        if _looks_like_a_run(session, run_id):
-            raise ValidationError(f"The answer is missing: taskwood answer {run_id} TEXT")
-        run_id, text = session.agent.status().id, [run_id]
-    answered = session.agent_for(run_id).answer(
-        run_id,
-        " ".join(text),
-        question_id=question,
-        args=None if args is None else parse_arguments(args),
-        wait=False,
-    )
-    return _exit_code(_see_through(session, answered))
+    return _steps_exit_code(before, after) if step else exit_code(after)
 
 
 def retry(session: Session, run_id: RunId = None) -> int:
     """Run again what failed, and what was not run because of it."""
-    return _exit_code(_see_through(session, session.agent_for(run_id).retry(run_id, wait=False)))
+    return exit_code(see_through(session, session.agent_for(run_id).retry(run_id, wait=False)))
 
 
 def cancel(session: Session, run_id: RunId = None) -> None:
@@ -119,7 +100,7 @@ def cancel(session: Session, run_id: RunId = None) -> None:
     report(session, session.agent.cancel(run_id))
 
 
-def _see_through(
+def see_through(
     session: Session, started: "Run", *, asks: bool = True, step: bool = False
 ) -> "Run":
     from taskwood.cli.terminal.live import attend, report
@@ -129,19 +110,14 @@ def _see_through(
     return rested
 
 
-def _looks_like_a_run(session: Session, word: str) -> bool:
-    try:
-        return bool(session.agent.status(word))
-    except NotFoundError:
-        return bool(re.fullmatch(r"(?=.*[a-f])[0-9a-f]{10,14}", word))  # one of ours, mistyped
-
-
 def asked_from(
     plan: Path | None,
     skill: str | None,
     inputs: list[str] | None,
     run_id: str | None,
     conversation: str | None,
+    attach: list[Path] | None = None,
+    schema: Path | None = None,
 ) -> "Asked":
     values: dict[str, Any] = {}
     for pair in inputs or []:
@@ -155,16 +131,28 @@ def asked_from(
         "inputs": values,
         "run_id": run_id,
         "conversation": conversation,
+        "attach": [path.expanduser().absolute() for path in attach] if attach else None,
+        "output": _read_schema(schema) if schema else None,
     }
 
 
-def _exit_code(run: "Run") -> int:
+def _read_schema(path: Path) -> dict[str, Any]:
+    from taskwood.formats.documents import read_document
+    from taskwood.formats.json_data import to_plain
+
+    schema = to_plain(read_document(path.expanduser()))
+    if not isinstance(schema, dict):
+        raise ValidationError(f'{path} is no JSON Schema. One starts like {{"type": "object", ...')
+    return schema
+
+
+def exit_code(run: "Run") -> int:
     return {"completed": COMPLETED, "failed": FAILED, "cancelled": FAILED}.get(run.status, WAITING)
 
 
 def _steps_exit_code(before: "Run", after: "Run") -> int:
     if after.status != "pending":
-        return _exit_code(after)
+        return exit_code(after)
     old = {task.id: task.status for task in before.tasks}
     new = {task.status for task in after.tasks if task.status != old.get(task.id)}
     if "needUserInput" in new:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from taskwood.cli.commands.run import (
+    Attach,
     Conversation,
     Inputs,
     PlanFile,
     Request,
+    Schema,
     Skill,
     Yes,
     asked_from,
@@ -52,10 +54,13 @@ def add(
     inputs: Inputs = None,
     yes: Yes = False,
     conversation: Conversation = None,
+    attach: Attach = None,
+    schema: Schema = None,
     heartbeat: Annotated[bool, Option("--heartbeat", help="The job is HEARTBEAT.md.")] = False,
 ) -> None:
     """Store a job, to be run at set times."""
-    asked: dict[str, Any] = {**asked_from(plan, skill, inputs, None, conversation), "yes": yes}
+    job = asked_from(plan, skill, inputs, None, conversation, attach, schema)
+    asked: dict[str, Any] = {**job, "yes": yes}
     asked["model"] = session.overrides["model"]
     added = session.agent.schedules.add(
         name, request, cron=cron, tz=tz, heartbeat=heartbeat, **asked

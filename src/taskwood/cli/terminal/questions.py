@@ -1,87 +1,121 @@
-"""One question at the prompt, under a tree that goes on moving while the person thinks."""
+"""Asks one question, or one table of approvals, at the prompt."""
 
 import json
-import sys
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
 
-from prompt_toolkit import ANSI, PromptSession
-from prompt_toolkit.application import Application
-from prompt_toolkit.output import create_output
-from prompt_toolkit.patch_stdout import patch_stdout
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.text import Text
 
 from taskwood.cli.session import Session
+from taskwood.cli.terminal import cards
 from taskwood.cli.terminal.board import Board
-from taskwood.cli.terminal.rendering import question_card
-from taskwood.errors import ValidationError
+from taskwood.cli.terminal.cards import Batch
+from taskwood.cli.terminal.prompt import fits, read_line
+from taskwood.cli.terminal.replies import Reply, choices, read_reply
+from taskwood.errors import ConflictError, ValidationError
 from taskwood.plans.arguments import parse_arguments
-from taskwood.runs.answers import MEANINGS
-from taskwood.runs.record import Json
-from taskwood.text import printable
-
-CHOICES = {
-    "input": "your answer",
-    "approval": "yes · no · edit",
-    "in_doubt": "done · retry · cancel",
-}
-EDIT = ("edit", "e", "изменить")
+from taskwood.text import printable, revealed
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    args: dict[str, Any] | None = None
+class Dialogue:
+    """The batch is fixed once it is drawn, so that a yes covers no call that was not shown."""
 
+    def __init__(
+        self, session: Session, board: Board, batch: Batch, *, step: bool, way_out: str = "later"
+    ) -> None:
+        self._session, self._board, self._batch = session, board, batch
+        self._step, self._way_out = step, way_out
+        self._problem = ""
+        self._shown = cards.drawn(batch)
+        self._is_in_place = len(batch) < session.err.height and fits(session.err, self._shown)
 
-async def ask_in_place(
-    session: Session, board: Board, question: Json, problem: str
-) -> Reply | None:
-    """None if the question is put off with Ctrl-D, or is answered elsewhere meanwhile."""
-    console, card = session.err, question_card(question)
-    card_height = len(console.render_lines(card))
-    if card_height > console.height // 2:  # too tall to redraw: let it scroll by, whole
-        console.print(card)
-        card, card_height = question_card(question | {"args": None}), 2
+    async def hold(self, has_grown: Callable[[], bool] = lambda: False) -> None:
+        """Until something is answered, here or elsewhere. Ctrl-D raises EOFError."""
+        if not self._is_in_place:  # too tall to redraw: let it scroll by, whole
+            self._session.err.print(self._shown)
+            self._shown = cards.heading(self._batch)
 
-    def screen(choices: str) -> ANSI:
-        parts: list[RenderableType] = [board.drawn(console.height - card_height - 5), "", card]
-        parts += [Text(f"  {printable(problem)}", "red")] if problem else []
-        parts += [Text(f"  {choices}  (Ctrl-D: later)", "dim")]
-        with console.capture() as captured:
-            console.print(Group(*parts))
-        return ANSI(f"{captured.get()}  › ")
+        def is_outdated() -> bool:
+            is_open = all(question["id"] in self._board.open_ids for question in self._batch)
+            return not is_open or (self._is_in_place and has_grown())
 
-    def leave_if_closed(app: Application[str]) -> None:
-        if not board.is_open(question) and app.future and not app.future.done():
-            app.exit(exception=EOFError)
+        while (line := await self._read(choices(self._batch), is_outdated)) is not None:
+            try:
+                if line and await self._obey(line):
+                    return
+            except ConflictError as error:
+                self._session.note(str(error))
+                return
+            except ValidationError as error:
+                self._problem = str(error)
 
-    async def read(choices: str, default: str = "") -> str:
-        prompt: PromptSession[str] = PromptSession(
-            lambda: screen(choices),
-            output=create_output(sys.stderr),
-            refresh_interval=0.1,
-            erase_when_done=True,
+    async def _obey(self, line: str) -> bool:
+        """False if the batch stands as it did."""
+        reply, self._problem = read_reply(line, self._batch), ""
+        if reply.action == "show" and not self._batch[1:]:
+            return False
+        if reply.action in ("show", "edit"):
+            one = Dialogue(
+                self._session, self._board, reply.questions, step=self._step, way_out="back"
+            )
+            try:
+                await (one.hold() if reply.action == "show" else one._edit())
+            except EOFError:
+                return False
+        else:
+            await self._send(reply, line)
+        return True
+
+    async def _edit(self) -> None:
+        (question,) = self._batch
+        if not self._is_in_place:
+            self._shown = cards.heading(self._batch)
+        written: str | None = revealed(json.dumps(question["args"], ensure_ascii=False))
+        hint = "change the arguments; Enter approves them"
+        while written := await self._read(hint, lambda: False, written or ""):
+            try:
+                edited = Reply("answer", "yes", self._batch, parse_arguments(written))
+                return await self._send(edited, "yes")
+            except ConflictError:
+                raise
+            except ValidationError as error:
+                self._problem = str(error)
+        raise EOFError
+
+    async def _send(self, reply: Reply, line: str) -> None:
+        agent, run_id = self._session.agent, self._board.run_id
+        if reply.action == "tell":
+            await agent.atell(run_id, reply.text, wait=False)
+        else:
+            ids = [question["id"] for question in reply.questions]
+            await agent.aanswer(
+                run_id,
+                reply.text,
+                question_id=ids if ids[1:] else ids[0],
+                args=reply.args,
+                always=reply.always,
+                reason=reply.reason,
+                step=self._step,
+                wait=False,
+            )
+        if reply.args is not None:
+            edited = {"args": reply.args, "origins": None, "diff": None}
+            self._session.err.print(cards.drawn([reply.questions[0] | edited]))
+        elif reply.questions and self._is_in_place:
+            self._session.err.print(cards.drawn(reply.questions))
+        self._session.note(f"  › {line}", "")
+
+    async def _read(
+        self, hint: str, is_outdated: Callable[[], bool], default: str = ""
+    ) -> str | None:
+        problem = [Text(f"  {printable(self._problem)}", "red")] if self._problem else []
+        below = Group(self._shown, *problem, Text(f"  {hint}  (Ctrl-D: {self._way_out})", "dim"))
+        return await read_line(
+            self._session.err,
+            self._board,
+            lambda: below,
+            # The rest of a line that was begun must not reach the next question.
+            leave_if=lambda typed: not typed and is_outdated(),
+            is_question=True,
+            default=default,
         )
-        prompt.app.after_render += leave_if_closed
-        with patch_stdout(raw=True):
-            return (await prompt.prompt_async(default=default)).strip()
-
-    kind = question["kind"]
-    try:
-        while True:
-            text = await read(CHOICES[kind])
-            if kind == "approval" and text.casefold() in EDIT:
-                written = json.dumps(question["args"], ensure_ascii=False)
-                edited = await read("change the arguments; Enter approves them", written)
-                try:
-                    return Reply("yes", parse_arguments(edited))
-                except ValidationError as error:
-                    problem = str(error)
-            elif text and (kind == "input" or text.casefold() in MEANINGS[kind]):
-                return Reply(text)
-            elif text:
-                problem = f"{text!r} is none of these."
-    except EOFError:
-        return None

@@ -1,18 +1,27 @@
 """How a run looks in a terminal."""
 
+import math
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from taskwood.agent.outline import Outline, and_more, look_of, status_of, tool_of, totals
+from taskwood.agent.outline import (
+    Outline,
+    and_more,
+    calls_by_task,
+    details,
+    look_of,
+    status_of,
+    tool_of,
+    totals,
+)
 from taskwood.runs.record import Json
-from taskwood.text import as_json, one_line, printable
+from taskwood.text import clip, one_line, printable
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 TONES = {"quiet": "dim", "busy": "cyan", "asks": "yellow", "good": "green", "bad": "red"}
@@ -38,9 +47,16 @@ def tree(run: Json, *, height: int | None = None, is_live: bool = False) -> Rend
     if is_live and not tasks:
         head.append("  planning…", "dim")
     lines = [head]
-    for branch, row in outline.rows():
-        if not isinstance(row, int):
-            lines.append(Text.assemble((branch, "dim"), task_row(row, outline.note(row), is_live)))
+    rows = [(branch, row) for branch, row in outline.rows() if not isinstance(row, int)]
+    calls = calls_by_task(run)
+    spare = math.inf if height is None else height - 3 - len(rows)
+    for branch, task in rows:
+        lines.append(Text.assemble((branch, "dim"), task_row(task, outline.note(task), is_live)))
+        if spare > 0 and len(more := details(task, calls[task["id"]])) <= spare:
+            spare -= len(more)
+            stem = branch.replace("├─", "│ ").replace("└─", "  ")
+            stem += "│ " if outline.children[task["id"]] else "  "
+            lines += [_detail(stem, tone, text) for tone, text in more]
     if hidden := outline.left_out.total():  # on one line, as the height is short
         lines.append(Text(f"   {and_more(hidden)}", "dim"))
     lines.append(Text(f"{run['status'].replace('_', ' ')} · {totals(run)}", "dim"))
@@ -63,21 +79,6 @@ def task_row(task: Json, note: str, is_live: bool = False) -> Text:
     return row
 
 
-def question_card(question: Json) -> RenderableType:
-    """The question, and for a call its exact arguments, never shortened."""
-    text = Text.assemble(icon("waiting"), " ", (printable(question["text"]), "bold"))
-    text.append(f"  {question['id']}, task {printable(question['taskId'])}", "dim")
-    if not question["args"]:
-        return text
-    arguments = Table.grid(padding=(0, 2))
-    arguments.add_column(style="blue", overflow="fold")
-    arguments.add_column(overflow="fold")
-    for name, value in question["args"].items():
-        shown = value if isinstance(value, str) and value.strip() else as_json(value)
-        arguments.add_row(Text(printable(name)), Text(printable(shown)))
-    return Group(text, Padding.indent(arguments, 4))
-
-
 def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
     """Only the last column wraps, so that ids and names can be copied."""
     drawn = Table(box=None, pad_edge=False, header_style="bold")
@@ -87,6 +88,10 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Table:
     for row in rows:
         drawn.add_row(*(c if isinstance(c, Text) else Text(printable(str(c))) for c in row))
     return drawn
+
+
+def _detail(stem: str, tone: str, text: str) -> Text:
+    return Text.assemble((stem, "dim"), (printable(clip(text, 240)), TONES[tone]))
 
 
 def _seconds(task: Json) -> float:
