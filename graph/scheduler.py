@@ -109,7 +109,8 @@ class Scheduler:
         state = await self._invoke(context)
         if "outcome" in state:
             return Outcome(**state["outcome"])
-        if run.growth_of(task) == before and not run.unread_notes:  # it would start again, for ever
+        has_cause = run.open_questions(task) or run.unread_notes or run.growth_of(task) != before
+        if not has_cause:  # it would be started again, without end
             raise RuntimeError("the task's step neither ended, nor asked, nor gained subtasks")
         return Waiting() if "__interrupt__" in state else Expanded()
 

@@ -13,6 +13,7 @@ from taskwood.nodes.direct import direct
 from taskwood.nodes.executor import executor
 from taskwood.nodes.human import human
 from taskwood.nodes.planner import planner
+from taskwood.nodes.program import program
 from taskwood.nodes.reflection import reflection
 from taskwood.nodes.router import router
 from taskwood.nodes.run.events import announced
@@ -29,18 +30,22 @@ task_graph = (
     .add_node(announced(aggregator))
     .add_node(announced(planner))
     .add_node(announced(direct))
+    .add_node(announced(program))
     .add_node(announced(executor))
     .add_node(announced(act))
     .add_node(announced(reflection))
     .add_node(announced(human))
     .add_edge(START, "router")
-    .add_conditional_edges("router", _chosen, ["aggregator", "planner", "direct", "executor"])
+    .add_conditional_edges(
+        "router", _chosen, ["aggregator", "planner", "direct", "program", "executor"]
+    )
     .add_edge("aggregator", END)
     .add_edge("planner", END)
     .add_conditional_edges("direct", _chosen, ["human", END])
+    .add_conditional_edges("program", _chosen, ["human", END])
     .add_conditional_edges("executor", _chosen, ["act", "human", "executor", END])
     .add_conditional_edges("act", _chosen, ["executor", "reflection", "human", END])
     .add_edge("reflection", "executor")
-    .add_conditional_edges("human", _chosen, ["executor", "act", "direct"])
+    .add_conditional_edges("human", _chosen, ["executor", "act", "direct", "program"])
     .compile(name="one task")
 )

@@ -9,34 +9,41 @@ from langgraph.runtime import Runtime
 from taskwood.engine.context import TaskContext
 from taskwood.errors import ValidationError
 from taskwood.gate.calls import ToolRequest, perform, stopped_by
-from taskwood.nodes.state import TaskState, end_with
+from taskwood.nodes.state import TaskState, end_with, pause
 from taskwood.plans.arguments import fit_arguments
+from taskwood.programs.running import Program, Report, run_program
 from taskwood.prompts import offers
+from taskwood.prompts.program_reports import output_of, reply_to
 from taskwood.prompts.sections import as_data
-from taskwood.prompts.situation import given_tasks, quoted_values
+from taskwood.prompts.situation import quoted_values
 from taskwood.prompts.transcript import Entry, answered, made_in, turns
+from taskwood.runs.entries import Outcome, Waiting
+from taskwood.sandbox.checking import check_program
+from taskwood.sandbox.library import Library
+from taskwood.sandbox.values import as_text
 from taskwood.text import as_json
 from taskwood.tools.signatures import signatures
 
 Asked = dict[str, Any]  # a call in the transcript
 
+IMAGES_SHOWN = 5
 FINISH_FELL = (
-    "It does not hold: another call failed, or did not go as you wrote it. Go on from here."
+    "The finish does not hold: a call failed, or did not go as you wrote it. Go on from here."
 )
 
 
 async def act(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
-    context, transcript = runtime.context, state["transcript"]
-    *earlier, turn = transcript
+    context = runtime.context
+    *earlier, turn = state["transcript"]
+    paused = pause(context)
     done: Entry = {**turn, "calls": []}
     for batch in _batches(context, turn["calls"]):
-        calls = await _together([_make(context, transcript, *each) for each in batch])
-        done["calls"] += [call for call in calls if call]
-        for call in made_in(context, done):
-            if outcome := stopped_by(context, call):
-                return end_with(outcome)
-        if not all(calls):
-            return {"next": "human"}
+        for end in await _together([_make(context, [*earlier, done], *each) for each in batch]):
+            if isinstance(end, Outcome):
+                return end_with(end)
+            done["calls"] += [] if isinstance(end, Waiting) else [end]
+        if len(done["calls"]) <= batch[-1][0]:
+            return paused
     if answers := [call["answers"] for call in done["calls"] if "answers" in call]:
         done["answers"] = answers[-1]
     _settle_finish(context, done)
@@ -46,8 +53,8 @@ async def act(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
 
 async def _make(
     context: TaskContext, transcript: list[Entry], index: int, call: Asked
-) -> Asked | None:
-    """The call with its result noted, or None while it waits for the user."""
+) -> Asked | Outcome | Waiting:
+    """The call with its result noted. The transcript ends with the calls made before it."""
     turn = len(turns(transcript))
 
     def fitted(schema: dict[str, Any]) -> dict[str, Any]:
@@ -65,7 +72,7 @@ async def _make(
             turn=turn,
         )
         made = await perform(context, request)
-        return call | {"made": made.id} if made else None
+        return Waiting() if made is None else stopped_by(context, made) or call | {"made": made.id}
     try:
         if own is offers.FINISH and "result" in call["args"]:  # which may well be a list
             result = call["args"]["result"]
@@ -80,14 +87,50 @@ async def _make(
         subject = f"{context.task.attempt.number}.{turn}.{index}"
         question = await context.ask_user(subject, "input", args["question"])
         return (
-            None
+            Waiting()
             if question.state == "open"
             else call | {"reply": answered(question.answer), "answers": question.id}
         )
+    if own is offers.RUN_CODE:
+        return await _run_code(context, transcript, call, Program(args["code"], turn, index))
     if own is offers.FIND_TOOLS:
         found = signatures(offers.found_tools(context, args["query"]))
         return call | {"reply": found or "No tool matches. Try other words."}
     return call | {"reply": _page(context, transcript, args["source"], int(args["start"]))}
+
+
+async def _run_code(
+    context: TaskContext, transcript: list[Entry], call: Asked, program: Program
+) -> Asked | Outcome | Waiting:
+    earlier = [
+        Program(each["args"]["code"], number, index)
+        for number, turn in enumerate(turns(transcript), 1)
+        for index, each in enumerate(turn["calls"])
+        if "output" in each
+    ]
+    is_planned = transcript[-1].get("is_planned")  # and so it has been checked
+    try:
+        if not is_planned:
+            library, sources = Library(context.toolbox.tools), [each.source for each in earlier]
+            await check_program(program.source, library, context.settings, sources)
+    except ValidationError as error:
+        return call | {"reply": str(error), "has_failed": True}
+    report = await run_program(context, program, earlier)
+    if not isinstance(report, Report):
+        return report
+    call = call | {
+        "reply": reply_to(report, f"program-{program.turn}.{program.index}"),
+        "output": output_of(report),
+        "images": [each.id for each in report.calls if each.images][-IMAGES_SHOWN:],
+        "has_failed": bool(report.error) or any(each.was_altered for each in report.calls),
+    }
+    if (
+        report.finish is None
+        and is_planned
+        and not (context.task.item.is_open_ended or report.error)
+    ):
+        return call | {"finish": report.printed.strip() if report.value is None else report.value}
+    return call if report.finish is None else call | {"finish": report.finish}
 
 
 def _settle_finish(context: TaskContext, turn: Entry) -> None:
@@ -107,8 +150,16 @@ def _settle_finish(context: TaskContext, turn: Entry) -> None:
 
 def _page(context: TaskContext, transcript: list[Entry], source: str, start: int) -> str:
     run, results = context.run, quoted_values(context)
-    results |= {task.id: run.result(task) or "" for task in given_tasks(context)}
+    results |= {task.id: run.result(task) or "" for task in run.given_to(context.task)}
     results |= {call.id: call.result for call in run.calls_of(context.task)}
+    results |= {
+        f"program-{number}.{index}": call["output"]
+        for number, turn in enumerate(turns(transcript), 1)
+        for index, call in enumerate(turn["calls"])
+        if "output" in call
+    }
+    if context.task.item.data is not None:
+        results["data"] = as_text(context.task.item.data)
     if source not in results:
         return f"No such source. You can read: {', '.join(list(results)[:50])}."
     return as_data(source, results[source], start=start)

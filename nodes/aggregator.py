@@ -26,7 +26,7 @@ from taskwood.prompts.sections import (
 )
 from taskwood.runs.entries import Outcome, Task
 from taskwood.runs.evidence import evidence_of, failure_of, unmended_changes
-from taskwood.runs.reports import join
+from taskwood.runs.reports import join, only_fed_another
 from taskwood.runs.results import is_lost, scope_of
 from taskwood.runs.state import RunState
 from taskwood.text import as_json
@@ -109,12 +109,21 @@ def _is_worth_a_model(context: TaskContext) -> bool:
         return False
     if all(_needs_no_model(run, task) for task in run.descendants(parent)):
         return False
-    first, *others = run.children(parent)
-    return bool(others) or run.is_parent(first) or bool(first.item.tool and not first.recovery)
+    children = run.children(parent)
+    last = [child for child in children if not only_fed_another(run, child)]
+    if len(last) != 1 or run.is_parent(last[0]) or (last[0].item.tool and not last[0].recovery):
+        return True
+    return any(_has_more_to_tell(run, child) for child in children if child is not last[0])
+
+
+def _has_more_to_tell(run: RunState, task: Task) -> bool:
+    return task.status != "completed" or any(call.changing for call in evidence_of(run, task))
 
 
 def _needs_no_model(run: RunState, task: Task) -> bool:
-    return not task.by_model and bool(task.item.tool or task.item.template or run.is_parent(task))
+    item = task.item
+    is_written_out = bool(item.tool or item.code or item.template or run.is_parent(task))
+    return bool(item.spawned_at) or (is_written_out and not task.by_model)
 
 
 async def _summary(context: TaskContext) -> str | None:

@@ -6,10 +6,13 @@ from langgraph.runtime import Runtime
 
 from taskwood.engine.context import TaskContext
 from taskwood.engine.hooks import COMPLAINTS, complaint_of
+from taskwood.engine.output import read_typed
+from taskwood.errors import ValidationError
 from taskwood.nodes.state import TaskState, end_with
-from taskwood.prompts.endings import NoEnding, read_claim
+from taskwood.prompts.endings import NoEnding, program_in, read_claim
 from taskwood.prompts.executing import ask_executor
-from taskwood.prompts.transcript import Entry, made_in, said, told, turns
+from taskwood.prompts.offers import writes_programs
+from taskwood.prompts.transcript import Entry, made_in, said, told, turns, wrote_program
 from taskwood.runs.entries import Outcome
 from taskwood.runs.evidence import evidence_of, failure_of, judge, unmended_failure
 from taskwood.runs.record import task_record
@@ -19,6 +22,9 @@ SAME_TURNS = 3  # with the same calls and results; one more, and the model is ta
 
 async def executor(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
     context, transcript = runtime.context, state.get("transcript", [])
+    if not transcript and context.task.item.code and not context.task.attempt.number:
+        planned = wrote_program(context.task.item.code, {}) | {"is_planned": True}
+        return {"transcript": [planned], "next": "act"}
     if transcript and "finish" in transcript[-1]:
         return await _conclude(context, transcript, Outcome("completed", transcript[-1]["finish"]))
     limit = context.settings.max_iterations
@@ -27,7 +33,10 @@ async def executor(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState
         return _give_up(context, f"No result after {limit} turns (TASKWOOD_MAX_ITERATIONS).")
 
     reply = await ask_executor(context, transcript)
-    transcript = [*transcript, said(reply)]
+    code = (
+        writes_programs(context) and not (reply.calls or reply.cut_off) and program_in(reply.text)
+    )
+    transcript = [*transcript, wrote_program(code, reply.extra) if code else said(reply)]
     if reply.cut_off:
         return _ask_again(context, transcript, reply.flaw)
     if transcript[-1]["calls"]:
@@ -35,6 +44,8 @@ async def executor(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState
             name = transcript[-1]["calls"][0]["name"]
             return _give_up(context, f"The model kept repeating a call of {name}.")
         return {"transcript": transcript, "next": "act"}
+    if writes_programs(context) and "```python" in reply.text and "await " in reply.text:
+        return _ask_again(context, transcript, "holds a program and other words too")
     try:
         claim = read_claim(reply.text)
     except NoEnding as flaw:
@@ -49,16 +60,31 @@ async def _conclude(context: TaskContext, transcript: list[Entry], claim: Outcom
     outcome = judge(claim, run, task)
     if outcome.status != "completed":
         return end_with(outcome)
-    shown = {"status": "completed", "result": outcome.result, "skipped": outcome.skipped}
-    complaint = await complaint_of(
-        context.hooks.check_result, lambda: task_record(run, task) | shown
-    )
+    outcome, complaint = await _checked(context, outcome)
     if complaint is None:
         return end_with(_with_the_tools_own_result(context, outcome))
     if sum(entry.get("complaint") == "result" for entry in transcript) >= COMPLAINTS:
-        return end_with(Outcome("failed", error=complaint, ended_by="rule"))
+        return end_with(
+            Outcome(
+                "failed", error=complaint, ended_by="itself" if task.item.spawned_at else "rule"
+            )
+        )
     again = told(f"Your result was not accepted: {complaint}", complaint="result")
     return {"transcript": [*transcript, again], "next": "executor"}
+
+
+async def _checked(context: TaskContext, outcome: Outcome) -> tuple[Outcome, str | None]:
+    """The outcome with its typed value, and what its schema or `check_result` has against it."""
+    run, task = context.run, context.task
+    if task.item.schema is not None:
+        try:
+            value = read_typed(outcome.result or "", task.item.schema, context.hooks)
+        except ValidationError as error:
+            return outcome, str(error)
+        outcome = replace(outcome, output=value)
+    shown = {"status": "completed", "result": outcome.result, "skipped": outcome.skipped}
+    check = context.hooks.check_result
+    return outcome, await complaint_of(check, lambda: task_record(run, task) | shown)
 
 
 def _ask_again(context: TaskContext, transcript: list[Entry], flaw: str) -> TaskState:

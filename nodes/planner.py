@@ -14,9 +14,11 @@ from taskwood.models.replies import find_json
 from taskwood.nodes.aggregator import with_output
 from taskwood.nodes.router import MAX_DEPTH, MAX_MODEL_MADE_TASKS, depth_of
 from taskwood.nodes.state import TaskState, end_with
+from taskwood.plans.dependencies import with_templates
 from taskwood.plans.plan import ROOT, Item, Plan
 from taskwood.plans.reading import read_plan
 from taskwood.plans.writing import plan_to_data
+from taskwood.prompts.endings import program_in
 from taskwood.prompts.planning import planning_messages
 from taskwood.prompts.trial_planner import plan_simply
 from taskwood.runs import transitions
@@ -47,7 +49,7 @@ async def plan_task(context: TaskContext) -> Outcome | Expanded:
         if not (isinstance(error, NoUsablePlan) and may_go_unplanned):
             return task.attempt.failure or Outcome("failed", error=str(error))
         run.progress.is_guided = True
-        plan = Plan([Item("t1", run.spec.request)])
+        plan = Plan([Item("t1", _whole_job(context))])
     for note in notes:
         run.save(replace(note, is_read=True))
     if is_steered:
@@ -71,7 +73,7 @@ async def _plan(context: TaskContext, role: str) -> Plan:
     for _ in range(COMPLAINTS + 1):
         reply = await context.ask_model(role, messages)
         try:
-            plan = await _checked(context, _read(reply))
+            plan = await _checked(context, _read(context, reply))
         except ValidationError as error:
             reasons: str | None = str(error)
         else:
@@ -106,9 +108,18 @@ async def _users_complaint(context: TaskContext, plan: Plan) -> str | None:
     return await complaint_of(context.hooks.check_plan, lambda: deepcopy(plan_to_data(plan)))
 
 
-def _read(reply: Reply) -> Plan:
+def _whole_job(context: TaskContext) -> str:
+    """The title of a lone task that does it all. Nothing in it is a reference."""
+    return context.task.title.replace("{{", "{ {")
+
+
+def _read(context: TaskContext, reply: Reply) -> Plan:
     if reply.cut_off:
         raise ValidationError(f"The reply {reply.flaw}.")
+    if code := program_in(reply.text):
+        plan = read_plan([{"id": "t1", "code": code}], source="The program", strict=False)
+        plan.items[0].title, plan.items[0].is_open_ended = _whole_job(context), True
+        return plan
     data = find_json(reply.text, ["items", "answer"])
     if data is None:
         raise ValidationError('The reply holds no JSON object with "items" or "answer".')
@@ -119,6 +130,8 @@ async def _checked(context: TaskContext, plan: Plan) -> Plan:
     if not plan.items:
         return plan
     run = context.run
+    if run.progress.awaits_review and any(item.code for item in with_templates(plan.items)):
+        raise ValidationError("The user will review this plan, so it is JSON and holds no program.")
     room = MAX_MODEL_MADE_TASKS - run.model_made
     if len(plan.items) > room:
         raise ValidationError(f"The plan may have {room} tasks at most. Use for_each.")
@@ -126,7 +139,12 @@ async def _checked(context: TaskContext, plan: Plan) -> Plan:
     plan.inputs |= run.spec.inputs
     finished = {task.id for task in run.tasks.values() if task.status == "completed"}
     await fit_to_tools(
-        plan, context.toolbox, inputs=plan.inputs, source="The plan", finished=finished
+        plan,
+        context.toolbox,
+        context.settings,
+        inputs=plan.inputs,
+        source="The plan",
+        finished=finished,
     )
     return plan
 

@@ -7,7 +7,7 @@ from langgraph.runtime import Runtime
 from taskwood.engine.context import TaskContext
 from taskwood.nodes.state import TaskState
 
-Route = Literal["aggregator", "planner", "direct", "executor"]
+Route = Literal["aggregator", "planner", "direct", "program", "executor"]
 
 MAX_DEPTH = 4
 MAX_MODEL_MADE_TASKS = 200
@@ -25,6 +25,8 @@ def route_of(context: TaskContext) -> Route:
         return "planner" if task.recovery == "replan" else "executor"
     if task.item.expand and has_room_to_plan(context):
         return "planner"
+    if task.item.code and not task.by_model:
+        return "program"
     return "direct" if task.item.tool else "executor"
 
 

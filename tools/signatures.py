@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from taskwood.tools.base import Tool
+from taskwood.tools.names import python_name
 from taskwood.tools.schemas import Schema, types_of
 
 MAX_DESCRIPTION = 240
@@ -36,7 +37,9 @@ class _Writer:
 
     def line(self, tool: Tool) -> str:
         self._root, self._hint = tool.schema, tool.name
-        line = f"{tool.name}({self._fields(tool.schema, MAX_DEPTH, (), is_input=True)})"
+        line = (
+            f"{python_name(tool.name)}({self._fields(tool.schema, MAX_DEPTH, (), is_input=True)})"
+        )
         if tool.output_schema:
             self._root = tool.output_schema
             line += f" -> {self._shape(tool.output_schema, MAX_DEPTH, ())}"

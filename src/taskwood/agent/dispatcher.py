@@ -86,7 +86,12 @@ class Dispatcher:
             await self._reopen(state.id, failures_too=False)
         elif state.progress.ended:
             return self._view(state)
-        return await self._go_on(state, _mode_for(state, step=step), yes=yes, wait=wait)
+        mode: Mode = "step" if step else "all"
+        lacks_its_plan = state.unread_notes or not state.is_parent(state.root)
+        is_under_way = state.progress.status == "in_progress" or state.id in self._drives
+        if state.progress.awaits_review and lacks_its_plan and not is_under_way:
+            mode = "plan"  # its planning was cut short, and the plan is still to be seen first
+        return await self._go_on(state, mode, yes=yes, wait=wait)
 
     async def retry(self, run_id: str | None, wait: bool) -> Run:
         state = await self.read(run_id)
@@ -110,7 +115,7 @@ class Dispatcher:
         from taskwood.engine.answers import store_note
 
         state = await self.read(run_id)
-        mode: Mode = "plan" if state.progress.awaits_review else "all"
+        mode = _mode_for(state)
         await store_note(self.services, state, text, self.owner if mode == "all" else None)
         if self.owner is None and self._is_held_elsewhere(state := await self.read(state.id)):
             return self._view(state)  # its driver sees the note before its next change
@@ -304,11 +309,9 @@ class Dispatcher:
         raise NotFoundError(f'{workspace} has no run yet. Start one with: taskwood run "..."')
 
 
-def _mode_for(state: RunState, *, step: bool = False) -> "Mode":
-    """A plan that was to be reviewed does not run unseen because its planning was cut short."""
-    if state.progress.awaits_review and (state.unread_notes or not state.is_parent(state.root)):
-        return "plan"
-    return "step" if step else "all"
+def _mode_for(state: RunState) -> "Mode":
+    """Only `execute` starts a plan that was made to be reviewed."""
+    return "plan" if state.progress.awaits_review else "all"
 
 
 def _check_yes(yes: object) -> None:

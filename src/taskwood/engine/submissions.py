@@ -119,7 +119,9 @@ async def _new_state(
         services.models.require("planner", spec.model)
     toolbox = await services.toolbox(retry=True)
     if plan is not None:
-        await fit_to_tools(plan, toolbox, inputs=plan.inputs | submission.inputs, source=name)
+        await fit_to_tools(
+            plan, toolbox, services.settings, inputs=plan.inputs | submission.inputs, source=name
+        )
         for role in _roles_needed(plan):
             services.models.require(role, spec.model)
         adopt_plan(state, state.root, plan, by_model=False)
@@ -223,7 +225,7 @@ def _roles_needed(plan: Plan) -> set[str]:
     return {
         "planner" if item.expand else "executor"
         for item in items
-        if not item.tool and item.id not in parents
+        if not (item.tool or item.code) and item.id not in parents
     }
 
 

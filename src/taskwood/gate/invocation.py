@@ -12,6 +12,7 @@ from taskwood.gate.provenance import user_said
 from taskwood.runs.entries import Call
 from taskwood.text import as_json
 from taskwood.tools.base import Caller, ConnectionLost, Tool, ToolResult
+from taskwood.tools.text import portable
 
 
 def caller_of(context: TaskContext, call: Call, *, by_model: bool = False) -> Caller:
@@ -30,7 +31,7 @@ async def invoke(context: TaskContext, tool: Tool, call: Call, caller: Caller) -
         return await _patiently(context, tool, call, caller)
     about = {"name": tool.name, "description": tool.description}
     watched = await manager.on_tool_start(
-        about, as_json(call.args), name=tool.name, inputs=call.args
+        about, as_json(call.args), name=tool.name, inputs=portable(call.args)
     )
     try:
         result = await _patiently(context, tool, call, caller)

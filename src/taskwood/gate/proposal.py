@@ -30,7 +30,7 @@ class Proposal:
     @property
     def lineage(self) -> list[str]:
         """The task's id, and those of the tasks that it was planned to stand in for."""
-        return [task.id for task in self.run.lineage(self.task)]
+        return [task.id for task in self.run.standing_for(self.task)]
 
     def is_from_before(self, call: Call) -> bool:
         return (call.task_id, call.attempt) != (self.call.task_id, self.call.attempt)

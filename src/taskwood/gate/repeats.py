@@ -87,7 +87,9 @@ def _twins(proposal: Proposal) -> list[Call]:
     run = proposal.run
     if not proposal.call.changing:
         return []
-    stands_in = bool(run.notes) or any(task.recovery for task in run.lineage(proposal.task))
+    stands_in = bool(run.notes) or any(
+        task.recovery or run.subtasks_of(task) for task in run.lineage(proposal.task)
+    )
     if not (stands_in or run.call_index.of_tool(proposal.task.id, proposal.call.tool)):
         return []
     twins = (

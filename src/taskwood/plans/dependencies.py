@@ -1,10 +1,12 @@
 """What an item waits for, and whether a plan's items could all get their turn."""
 
+import re
 from collections.abc import Iterator
 
 from taskwood.plans.plan import Item
 from taskwood.plans.references.syntax import tasks_in
 
+_TASK_IN_CODE = re.compile(r"""(?<![\w.])tasks\[(["'])([\w-]+)\1\]""")
 _Moment = tuple[str, str]  # a task's id, and "start" or "end"
 
 
@@ -21,7 +23,9 @@ def with_templates(items: list[Item]) -> Iterator[Item]:
 
 
 def results_read_by(item: Item) -> list[str]:
-    return tasks_in([item.args, item.when, item.for_each, item.title, item.description])
+    referred = tasks_in([item.args, item.when, item.for_each, item.title, item.description])
+    in_code = [item.aliases.get(name, name) for _, name in _TASK_IN_CODE.findall(item.code or "")]
+    return list(dict.fromkeys(referred + in_code))
 
 
 def implied_dependencies(item: Item) -> list[str]:

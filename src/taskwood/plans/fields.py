@@ -1,5 +1,7 @@
 """The keys of a plan and of its items, and the forms in which their values may be written."""
 
+import re
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -12,6 +14,7 @@ from taskwood.text import clip
 Readers = Mapping[str, Callable[[Any], Any]]
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_FENCED = re.compile(r"```\w*[ \t]*\n(.*)```", re.DOTALL)
 _PRIORITIES = {str(number): number for number in range(1, 6)}
 # A model's use of these is understood; a person is pointed to the right word.
 _SYNONYMS = {
@@ -102,6 +105,23 @@ def _names(value: Any) -> list[str]:
     return list(dict.fromkeys(name for name in found if name))
 
 
+def _tool_names(value: Any) -> list[str]:
+    try:
+        return _names(value)
+    except _Expected:
+        raise _Expected("a list of tools' names") from None
+
+
+def _code(value: Any) -> str:
+    """As a list of lines too, which is how JSON is easiest to write."""
+    lines = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(line, str) for line in lines) or not "".join(lines).strip():
+        raise _Expected("a program: in YAML, `code: |` with its lines indented below")
+    source = textwrap.dedent("\n".join(lines).replace("\r\n", "\n")).strip("\n")
+    fenced = _FENCED.fullmatch(source.strip())
+    return textwrap.dedent(fenced[1]).strip("\n") if fenced else source
+
+
 def _priority(value: Any) -> int:
     word = str(value).strip().removesuffix(".0") if isinstance(value, str | int | float) else ""
     if word not in _PRIORITIES:
@@ -163,6 +183,8 @@ ITEM_KEYS: Readers = {
     "parent": _name,
     "tool": _name,
     "args": parse_arguments,
+    "code": _code,
+    "tools": _tool_names,
     "expand": _flag,
     "when": _condition,
     "for_each": _elements,

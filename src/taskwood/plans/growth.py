@@ -1,6 +1,6 @@
 """The two ways in which a running plan gains tasks: a sub-plan, and a for_each."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -68,7 +68,7 @@ def _child_pattern(item: Item) -> Item:
         for_each=None,
         template=[],
     )
-    is_left_to_a_model = not item.tool and not item.template
+    is_left_to_a_model = not (item.tool or item.code or item.template)
     if is_left_to_a_model and not mentions_element([item.title, item.description]):
         child.description = f"{item.description}\n\nDo this for one item only: {{{{item}}}}".strip()
     child.refers_to = results_read_by(child)
@@ -89,6 +89,7 @@ def _renamed(item: Item, new_ids: Mapping[str, str]) -> Item:
         follows=[follow(name) for name in item.follows],
         depends_on=[follow(name) for name in item.depends_on],
         refers_to=[follow(name) for name in item.refers_to],
+        aliases=_aliases(item, follow),
         title=rename_tasks(item.title, new_ids),
         description=rename_tasks(item.description, new_ids),
         args=rename_tasks(item.args, new_ids),
@@ -97,3 +98,9 @@ def _renamed(item: Item, new_ids: Mapping[str, str]) -> Item:
         template=[vars(_renamed(subtask, new_ids)) for subtask in template_of(item)],
         element=list(item.element),
     )
+
+
+def _aliases(item: Item, follow: Callable[[str], str]) -> dict[str, str]:
+    """Code is not rewritten, so it keeps the ids that it was written with."""
+    known = {name: name for name in item.depends_on if item.code} | item.aliases
+    return {written: follow(name) for written, name in known.items() if follow(name) != written}

@@ -27,12 +27,20 @@ class Item:
     tool: str | None = None
     args: dict[str, Any] = field(default_factory=dict)
     code: str | None = None
+    is_open_ended: bool = False  # if its code does not call `finish`, the executor goes on
+    aliases: dict[str, str] = field(
+        default_factory=dict
+    )  # ids as its code knows them, and as they are
     tools: list[str] | None = None  # those that the executor is offered at first; None for all
     expand: bool = False
     when: Any = None
     for_each: Any = None  # a reference, or a list written out
     template: list[dict[str, Any]] = field(default_factory=list)  # subtasks of a for_each
     element: list[Any] = field(default_factory=list)  # [the value of {{item}}], inside a for_each
+    # Of a subtask that a program has asked for. Its words are data, and hold no references.
+    spawned_at: str | None = None  # the place of that call
+    data: Any = None
+    schema: dict[str, Any] | None = None
 
 
 @dataclass

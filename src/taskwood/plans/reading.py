@@ -143,7 +143,8 @@ class _Reader:
         item = Item(**fields)
         item.tool = item.tool or None
         if not item.title.strip():
-            item.title = item.tool or ("" if self.strict else item.description)
+            described = "" if self.strict else item.description
+            item.title = item.tool or described or (entry.fields["id"] if item.code else "")
         if not self.strict:
             # Where a model says two things, the router's order decides.
             item.expand = item.expand and not entry.children
@@ -176,6 +177,9 @@ class _Reader:
 def _contradiction(item: Item, *, has_subtasks: bool) -> str | None:
     if not item.title.strip():
         return "it has neither a 'title' nor a 'tool'. Give it one."
+    if item.code and (item.tool or item.expand or has_subtasks):
+        other = "a 'tool'" if item.tool else "'expand'" if item.expand else "subtasks"
+        return f"it has both 'code' and {other}. Keep one."
     if item.args and not item.tool:
         return "it has 'args' but no 'tool'. Name the tool."
     if item.tool and has_subtasks:

@@ -44,6 +44,8 @@ def _item(
         "for_each": item.for_each,
         "tool": item.tool,
         "args": item.args or None,
+        "code": item.code,
+        "tools": item.tools,
         "expand": item.expand or None,
         "items": _siblings(item.id, children) or None,
     }

@@ -1,11 +1,12 @@
 """Reading how the executor says that its task ended."""
 
 import re
+import textwrap
 from dataclasses import replace
 from typing import Any
 
 from taskwood.errors import ValidationError
-from taskwood.models.replies import find_json, folded, spans
+from taskwood.models.replies import find_json, folded, is_program, spans, without_thoughts
 from taskwood.runs.entries import Outcome, TaskStatus
 from taskwood.text import as_json
 
@@ -29,6 +30,16 @@ _OPENS_WITH_STATUS = re.compile(r"""\{\s*["'“”«]?status\b""", re.IGNORECASE
 
 class NoEnding(ValidationError):
     """The reply is no result. The message follows the words "The reply"."""
+
+
+def program_in(text: str) -> str | None:
+    """The source, if the reply is one fenced block of Python and nothing else."""
+    text = without_thoughts(text)
+    return (
+        textwrap.dedent(text.partition("\n")[2].removesuffix("```")).strip()
+        if is_program(text)
+        else None
+    )
 
 
 def read_claim(text: str) -> Outcome:

@@ -2,7 +2,14 @@
 
 from taskwood.engine.context import TaskContext
 from taskwood.models.messages import Message, Reply
-from taskwood.prompts.offers import FIND_TOOLS, own_tool, servers_advice, tools_for_executing
+from taskwood.prompts.offers import (
+    FIND_TOOLS,
+    own_tool,
+    servers_advice,
+    tools_as_text,
+    tools_for_executing,
+    writes_programs,
+)
 from taskwood.prompts.roles import TEXTS
 from taskwood.prompts.sections import system_prompt
 from taskwood.prompts.situation import situation
@@ -10,10 +17,14 @@ from taskwood.prompts.transcript import Entry, messages_of, turns
 
 
 async def ask_executor(context: TaskContext, transcript: list[Entry]) -> Reply:
+    how = [("Ending", TEXTS["ending"])]
+    if writes_programs(context):
+        programs = f"{TEXTS['code_ending']}\n{TEXTS['programs']}"
+        how = [("Programs", programs), ("Tools", await tools_as_text(context))]
     system = system_prompt(
         context,
         "executor",
-        ("Ending", TEXTS["ending"]),
+        *how,
         servers_advice(context),
         ("Skills", await context.memory.skill_list()),
     )

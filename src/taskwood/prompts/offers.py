@@ -7,12 +7,12 @@ from taskwood.errors import ValidationError
 from taskwood.models.messages import ToolSpec
 from taskwood.prompts.sections import Section
 from taskwood.tools.base import Tool
+from taskwood.tools.names import OWN_PREFIX
 from taskwood.tools.schemas import text_parameters
 from taskwood.tools.signatures import signatures
 
 AS_SCHEMAS, AS_SIGNATURES = 24, 48  # tools in one prompt
 FOUND_AT_ONCE = 8
-OWN_PREFIX = "taskwood__"
 READ_SKILL = f"{OWN_PREFIX}read_skill"
 
 # The executor's own tools. They touch nothing outside the run.
@@ -38,7 +38,13 @@ FIND_TOOLS = ToolSpec(
     "More tools exist than you were given. Find them by keywords; then you can call them.",
     text_parameters("query"),
 )
-OWN_TOOLS = {spec.name: spec for spec in (FINISH, ASK_USER, READ_RESULT, FIND_TOOLS)}
+RUN_CODE = ToolSpec(
+    "run_code",
+    "Run sandboxed Python, for a loop or a sum. Each tool is an async function that gives parsed "
+    "JSON. You get what it prints; `finish(result)` in it ends the task.",
+    text_parameters("code"),
+)
+OWN_TOOLS = {spec.name: spec for spec in (FINISH, ASK_USER, RUN_CODE, READ_RESULT, FIND_TOOLS)}
 
 
 def own_tool(context: TaskContext, name: str) -> ToolSpec | None:
@@ -55,20 +61,36 @@ async def tools_for_executing(
     context: TaskContext, searches: list[str], *, has_partial_data: bool
 ) -> list[ToolSpec]:
     task = context.task
-    query = " ".join([task.title, task.item.description, task.item.tool or ""])
-    tools, there_are_more = await _offered(context, query, AS_SCHEMAS)
-    if task.item.tools is not None and not task.recovery:
-        tools, there_are_more = _usable(context, task.item.tools), True
-    tools += [tool for query in searches for tool in found_tools(context, query)]
+    tools: list[Tool]
+    if writes_programs(context):
+        there_are_more = (await _for_programs(context))[1]
+        tools, own = [], []
+    else:
+        query = " ".join([task.title, task.item.description, task.item.tool or ""])
+        tools, there_are_more = await _offered(context, query, AS_SCHEMAS)
+        if task.item.tools is not None and not task.recovery:
+            tools, there_are_more = _usable(context, task.item.tools), True
+        tools += [tool for query in searches for tool in found_tools(context, query)]
+        own = [FINISH, ASK_USER, *[RUN_CODE] * (not context.abilities("executor").is_guided)]
     specs = {tool.name: ToolSpec(tool.name, tool.description, tool.schema) for tool in tools}
-    own = [FINISH, ASK_USER, *[FIND_TOOLS] * there_are_more, *[READ_RESULT] * has_partial_data]
+    own += [*[FIND_TOOLS] * there_are_more, *[READ_RESULT] * has_partial_data]
     return [*specs.values(), *(as_offered(context, spec) for spec in own)]
 
 
-async def tools_for_planning(context: TaskContext) -> str:
+def writes_programs(context: TaskContext) -> bool:
+    """An executor that goes on from a program replies with programs, and reads no schemas."""
+    return context.task.item.code is not None
+
+
+async def tools_as_text(context: TaskContext) -> str:
+    tools, there_are_more = await _for_programs(context)
+    more = "\n(There are more. A task in words, or your next reply, can search for them.)"
+    return signatures(tools) + more * there_are_more
+
+
+async def _for_programs(context: TaskContext) -> tuple[list[Tool], bool]:
     query = f"{context.run.spec.request} {context.task.title} {context.task.item.description}"
-    tools, there_are_more = await _offered(context, query, AS_SIGNATURES)
-    return signatures(tools) + "\n(There are more: find_tools(query) finds them.)" * there_are_more
+    return await _offered(context, query, AS_SIGNATURES)
 
 
 def found_tools(context: TaskContext, query: str) -> list[Tool]:

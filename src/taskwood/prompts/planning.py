@@ -3,7 +3,7 @@
 from taskwood.engine.context import TaskContext
 from taskwood.models.messages import Message
 from taskwood.plans.plan import ROOT
-from taskwood.prompts.offers import servers_advice, tools_for_planning
+from taskwood.prompts.offers import servers_advice, tools_as_text
 from taskwood.prompts.roles import TEXTS
 from taskwood.prompts.sections import (
     RESULTS_LIMIT,
@@ -25,8 +25,10 @@ from taskwood.text import as_json, one_line
 
 
 async def planning_messages(context: TaskContext, role: str) -> list[Message]:
-    tools = await tools_for_planning(context)
-    system = system_prompt(context, "planner", ("Tools", tools), servers_advice(context))
+    tools = await tools_as_text(context)
+    may_program = not (context.run.progress.awaits_review or context.abilities(role).is_guided)
+    programs = ("Programs", f"{TEXTS['planner_programs']}\n{TEXTS['programs']}" * may_program)
+    system = system_prompt(context, "planner", programs, ("Tools", tools), servers_advice(context))
     return [Message("system", system), Message("user", await _question(context, role))]
 
 

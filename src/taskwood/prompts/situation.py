@@ -2,6 +2,7 @@
 
 from taskwood.engine.context import TaskContext
 from taskwood.errors import ValidationError
+from taskwood.plans.plan import ROOT
 from taskwood.plans.references.resolving import render
 from taskwood.plans.references.syntax import Reference, references_in, substitute
 from taskwood.prompts.sections import (
@@ -13,11 +14,13 @@ from taskwood.prompts.sections import (
     sections,
     share_of,
     the_answers,
+    the_output,
     the_request,
 )
 from taskwood.runs.account import describe_call
-from taskwood.runs.entries import Question, Task
+from taskwood.runs.entries import Question
 from taskwood.runs.results import filled_in, scope_of
+from taskwood.sandbox.values import as_text
 from taskwood.text import as_json, clip, one_line
 
 UNKNOWN = "(a value that could not be had)"
@@ -26,7 +29,8 @@ UNKNOWN = "(a value that could not be had)"
 async def situation(context: TaskContext) -> str:
     run, task = context.run, context.task
     await recall_facts(context)
-    given, failure = given_tasks(context), task.attempt.failure
+    given, failure = run.given_to(task), task.attempt.failure
+    is_the_whole_job = task.item.parent == ROOT and len(run.children(run.root)) == 1
     parents = [each.title for each in run.lineage(task)][1:-1]
     return sections(
         *the_request(run, task.started_at),  # the same in each turn, to be cached
@@ -38,27 +42,28 @@ async def situation(context: TaskContext) -> str:
         the_answers(_earlier_answers(context)),
         ("Your task is part of", " > ".join(reversed(parents))),
         ("Your task", _assignment(context)),
+        (
+            "Its data",
+            None
+            if task.item.data is None
+            else as_data("data", as_text(task.item.data), RESULTS_LIMIT),
+        ),
+        (
+            "Its result must be JSON that fits",
+            None if task.item.schema is None else as_json(task.item.schema),
+        ),
+        *[the_output(run)] * is_the_whole_job,
         ("Calls already made for it (never repeat one that worked)", _earlier_calls(context)),
         ("Why it failed", as_data("error", failure.error or "") if failure else None),
     )
 
 
-def given_tasks(context: TaskContext) -> list[Task]:
-    """Those whose results this task may see: not the whole run."""
-    tasks = context.run.tasks
-    ids: list[str] = []
-    for task in context.run.lineage(context.task):
-        ids += task.item.depends_on
-        while task.item.after:
-            task = tasks[task.item.after]
-            ids.append(task.id)
-    return [tasks[id] for id in dict.fromkeys(ids) if tasks[id].ended]
-
-
 def quoted_values(context: TaskContext) -> dict[str, str]:
     """What the references in the task's own words lead to, by each reference's path."""
     scope, values = scope_of(context.run, context.task), {}
-    for reference in references_in(_written_assignment(context)):
+    for reference in references_in(
+        "" if context.task.item.spawned_at else _written_assignment(context)
+    ):
         try:
             values[_source(reference)] = render(reference.text, scope)
         except ValidationError:
@@ -68,6 +73,11 @@ def quoted_values(context: TaskContext) -> dict[str, str]:
 
 def _assignment(context: TaskContext) -> str:
     """A name or an address stands in its place. Whatever could hold a sentence is marked."""
+    run, task = context.run, context.task
+    if task.item.spawned_at:
+        return task.item.title
+    if task.item.parent == ROOT and task.title == run.root.title and not task.item.description:
+        return "All of the request."
     values = quoted_values(context)
 
     def shown(reference: Reference) -> str:

@@ -3,8 +3,10 @@
 An entry is {"told": text}, or {"said": text, "calls": [...], "extra": {...}}.
 - One that is told may have "complaint": what kind of fault it points out.
 - One that is said may have "finish": the result of a `finish` that holds.
+- It has "inline" if its one call is a program that it wrote as its text.
 - Either may have "answers": the question to which it carries the user's answer.
-A call gains "made" (the id of its call in the journal, which holds the result) or "reply".
+A call gains "made" (the id of its call in the journal, which holds the result) or "reply". One of
+`run_code` also gains "output", and "images": the ids of its calls that gave some.
 """
 
 from dataclasses import asdict
@@ -14,10 +16,11 @@ from taskwood.clock import local_time
 from taskwood.engine.context import TaskContext
 from taskwood.memory.skills.files import SHOWN_AT_ONCE
 from taskwood.models.messages import Message, Reply, ToolCall
-from taskwood.prompts.offers import OWN_PREFIX, READ_SKILL
+from taskwood.prompts.offers import READ_SKILL, RUN_CODE
 from taskwood.prompts.sections import as_data, share_of
 from taskwood.runs.entries import Call, now
 from taskwood.text import as_json
+from taskwood.tools.names import OWN_PREFIX
 
 Entry = dict[str, Any]
 
@@ -28,6 +31,15 @@ def told(text: str, **marks: Any) -> Entry:
 
 def said(reply: Reply) -> Entry:
     return {"said": reply.text, "calls": [asdict(c) for c in reply.calls], "extra": reply.extra}
+
+
+def wrote_program(code: str, extra: dict[str, Any]) -> Entry:
+    reply = Reply(
+        f"```python\n{code}\n```",
+        (ToolCall(OWN_PREFIX + RUN_CODE.name, {"code": code}),),
+        extra=extra,
+    )
+    return said(reply) | {"inline": True}
 
 
 def answered(answer: str | None) -> str:
@@ -48,13 +60,21 @@ def messages_of(context: TaskContext, transcript: list[Entry]) -> list[Message]:
         if "told" in entry:
             messages.append(Message("user", entry["told"]))
             continue
+        is_inline = entry.get("inline")
         calls = tuple(ToolCall(call["name"], call["args"]) for call in entry["calls"])
-        messages.append(Message("assistant", entry["said"], calls, extra=entry["extra"]))
+        messages.append(
+            Message("assistant", entry["said"], () if is_inline else calls, extra=entry["extra"])
+        )
         for call in entry["calls"]:
             if "made" in call:
                 messages.append(_result(context.run.calls[call["made"]], share_of(len(calls))))
             else:
-                messages.append(Message("tool", call["reply"]))
+                images = [
+                    url for id in call.get("images", ()) for url in context.run.calls[id].images
+                ]
+                messages.append(
+                    Message("user" if is_inline else "tool", call["reply"], images=tuple(images))
+                )
     return messages
 
 

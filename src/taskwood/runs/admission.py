@@ -17,7 +17,7 @@ def admit(run: RunState, task: Task) -> Outcome | None:
     if outcome := _barred_by_others(run, task):
         return outcome
     item = task.item
-    if task.recovery or (run.is_parent(task) and item.for_each is not None):
+    if task.recovery or item.spawned_at or (run.is_parent(task) and item.for_each is not None):
         return None
     task.title = title_of(run, task, item.title)
     try:

@@ -71,7 +71,7 @@ class Agenda:
             task.cautious = follows_trouble or run.tasks[task.item.parent].cautious
         if outcome := admit(run, task):
             self.report(task, outcome)
-        elif run.is_parent(task):
+        elif run.is_parent(task) or run.awaits_subtasks(task):
             self._open(task)
         elif run.must_wait(task):
             transitions.wait_for_answer(run, task)
@@ -85,8 +85,8 @@ class Agenda:
         return task.status != "completed" or task.cautious
 
     def _open(self, parent: Task) -> None:
-        transitions.start(self._run, parent)
-        children = self._run.children(parent)
+        transitions.open_parent(self._run, parent)
+        children = self._run.children(parent) or self._run.subtasks_of(parent)
         ended = (child for child in children if child.ended and not child.was_replaced)
         if any(child.status != "completed" for child in ended):
             self._troubled.add(parent.id)
@@ -119,7 +119,7 @@ class Agenda:
         if outcome.status not in FAILURES or is_cut_short or outcome.skipped:
             return False
         transitions.close_attempt(task)
-        is_models_leaf = task.by_model and not self._run.is_parent(task)
+        is_models_leaf = task.by_model and not (self._run.is_parent(task) or task.item.spawned_at)
         if outcome.ended_by != "itself" or not (is_models_leaf and self._may_recover):
             return False
         if task.recovery is None and (task.item.tool or task.item.for_each is not None):

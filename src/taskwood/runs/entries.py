@@ -32,6 +32,7 @@ CallState = Literal[
     "refused",  # not made: the user said no
     "skipped",  # not made: it had been made before, and the user said not to make it again
     "withdrawn",  # not made: what was approved has changed, or the user has changed course
+    "recorded",  # no tool's: what a program was told of the clock, by the user or by a subtask
 ]
 EndedBy = Literal[
     "itself",  # the only kind of failure that a model may look for a way around
@@ -236,6 +237,7 @@ class Call:
     server: str | None = None
     request: str = ""  # a digest of the tool and the arguments as they were asked for
     program: str | None = None  # the place of the program that made it
+    delivery: int | None = None  # the batch in which that program was handed its result
     sequence: int = 0  # the order in which the run's calls were last stored
     is_public: bool = False
     is_mended: bool = False  # it failed, and a later call made up for that
@@ -259,7 +261,7 @@ class Call:
 
     @property
     def is_of_note(self) -> bool:
-        return self.state != "withdrawn"
+        return self.state not in ("withdrawn", "recorded")
 
     @property
     def worked(self) -> bool:

@@ -81,7 +81,9 @@ def _in_their_own_words(run: RunState) -> Iterator[str]:
 
 
 def _has_words(run: RunState, task: Task) -> bool:
-    return task.status == "completed" and not (task.skipped or run.is_parent(task))
+    return task.status == "completed" and not (
+        task.skipped or run.is_parent(task) or task.item.spawned_at
+    )
 
 
 def _headed(run: RunState, heading: str, lines: list[str]) -> str:

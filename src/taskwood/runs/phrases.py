@@ -44,6 +44,7 @@ class Phrases:
     cannot_undo: str
     file_has_changed: str
     name_is_taken: str
+    diverged: str
     next_task: str
     went_back: str
 
@@ -64,7 +65,7 @@ ENGLISH = Phrases(
     cause_skipped="Skipped, because '{id}' was skipped.",
     condition_false="Skipped, because the condition {when} does not hold.",
     empty_list="Skipped, because the list {source} is empty.",
-    unknown_result="It needs the result of '{id}', which was lost when that call was in doubt.",
+    unknown_result="It needs the result of '{id}', which was lost: in doubt, or too large.",
     failed_call="A call of {tool} failed: {error}",
     not_done="Not done:",
     not_run="Not run as a result: {titles}",
@@ -88,6 +89,8 @@ ENGLISH = Phrases(
     cannot_undo="Only what the built-in file tools did can be undone.",
     file_has_changed="It has changed since.",
     name_is_taken="Another file now has its old name.",
+    diverged="The program did not take the path that it took before, so it was stopped "
+    "with no new change made.",
     next_task="Start the next task?",
     went_back="This thread had already gone on from here, and these changes stand. "
     "Making one again needs your approval.",
@@ -109,7 +112,7 @@ RUSSIAN = Phrases(
     cause_skipped="Пропущена: задача '{id}' пропущена.",
     condition_false="Пропущена: условие {when} не выполнено.",
     empty_list="Пропущена: список {source} пуст.",
-    unknown_result="Нужен результат задачи '{id}', но он потерян: исход вызова был неизвестен.",
+    unknown_result="Нужен результат задачи '{id}', но он потерян или слишком велик.",
     failed_call="Вызов {tool} не удался: {error}",
     not_done="Не выполнено:",
     not_run="Из-за этого не выполнялись: {titles}",
@@ -134,6 +137,7 @@ RUSSIAN = Phrases(
     cannot_undo="Отменить можно только действия встроенных файловых инструментов.",
     file_has_changed="Файл с тех пор изменился.",
     name_is_taken="Прежнее имя теперь занято другим файлом.",
+    diverged="Программа пошла не тем путём, что прежде, и остановлена без новых изменений.",
     next_task="Начать следующую задачу?",
     went_back="Эта беседа уже продолжалась с этого места, и эти изменения остаются в силе. "
     "Повтор потребует вашего подтверждения.",

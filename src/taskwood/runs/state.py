@@ -27,6 +27,7 @@ class RunState:
         self.tasks: dict[str, Task] = {}
         self.calls: dict[str, Call] = {}
         self.questions: dict[str, Question] = {}
+        self.spawned: dict[str, Task] = {}  # the subtasks of programs, by the place of their call
         self.notes: dict[str, Note] = {}
         self.always: dict[tuple[str | None, str | None], Question] = {}  # by tool and server
         self.sequence = 0  # of the call that was stored last
@@ -37,6 +38,7 @@ class RunState:
         self.model_made = 0  # tasks that a model wrote, not counting the children of a for_each
         self.positions: dict[str, int] = {}  # of the tasks, in written order
         self._children: dict[str | None, list[str]] = defaultdict(list)
+        self._subtasks: dict[str | None, list[str]] = defaultdict(list)
         self._readers: dict[str, list[str]] = defaultdict(list)
         self._calls: dict[str, list[str]] = defaultdict(list)
         self._inputs: dict[str, Question] = {}
@@ -48,11 +50,15 @@ class RunState:
         if isinstance(entry, Task):
             if entry.id not in self.tasks:
                 self.positions[entry.id] = len(self.tasks)
-                self._children[entry.item.parent].append(entry.id)
-                self.model_made += entry.by_model and not entry.item.element
+                family = self._subtasks if entry.item.spawned_at else self._children
+                family[entry.item.parent].append(entry.id)
+                is_planned = not (entry.item.element or entry.item.spawned_at)
+                self.model_made += entry.by_model and is_planned
                 for source in entry.item.refers_to:
                     self._readers[source].append(entry.id)
             self.tasks[entry.id] = entry
+            if entry.item.spawned_at:
+                self.spawned[entry.item.spawned_at] = entry
         elif isinstance(entry, Call):
             if entry.id not in self.calls:
                 self._calls[entry.task_id].append(entry.id)
@@ -110,6 +116,13 @@ class RunState:
     def children(self, task: Task) -> list[Task]:
         return [self.tasks[id] for id in self._children.get(task.id, ())]
 
+    def subtasks_of(self, task: Task) -> list[Task]:
+        """Those that its programs asked for. They work for it, and do not make it a parent."""
+        return [self.tasks[id] for id in self._subtasks.get(task.id, ())]
+
+    def awaits_subtasks(self, task: Task) -> bool:
+        return not all(subtask.ended for subtask in self.subtasks_of(task))
+
     def is_parent(self, task: Task) -> bool:
         return task.id in self._children
 
@@ -118,7 +131,7 @@ class RunState:
         return self.is_parent(task) and task.started_at is not None
 
     def descendants(self, task: Task) -> Iterator[Task]:
-        for child in self.children(task):
+        for child in self.subtasks_of(task) + self.children(task):
             yield child
             yield from self.descendants(child)
 
@@ -129,6 +142,23 @@ class RunState:
             task = self.tasks[task.item.parent]
             yield task
 
+    def standing_for(self, task: Task) -> Iterator[Task]:
+        """The task, and those whose work it was planned to do. A program's subtask has its own."""
+        for each in self.lineage(task):
+            yield each
+            if each.item.spawned_at:
+                return
+
+    def given_to(self, task: Task) -> list[Task]:
+        """Those whose results the task may see: not the whole run."""
+        ids: list[str] = []
+        for each in self.standing_for(task):
+            ids += each.item.depends_on
+            while each.item.after:
+                each = self.tasks[each.item.after]
+                ids.append(each.id)
+        return [self.tasks[id] for id in dict.fromkeys(ids) if self.tasks[id].ended]
+
     def readers(self, task: Task) -> list[Task]:
         """The tasks that refer to this one's result."""
         return [self.tasks[id] for id in self._readers.get(task.id, ())]
@@ -138,7 +168,9 @@ class RunState:
 
     def calls_so_far(self, task: Task) -> list[Call]:
         """The task's own calls, after those of each task that it was planned to stand in for."""
-        return [call for each in reversed([*self.lineage(task)]) for call in self.calls_of(each)]
+        return [
+            call for each in reversed([*self.standing_for(task)]) for call in self.calls_of(each)
+        ]
 
     def questions_of(self, task: Task) -> list[Question]:
         return [self.questions[id] for id in self._questions.get(task.id, ())]
@@ -160,8 +192,8 @@ class RunState:
 
     def growth_of(self, task: Task) -> tuple[int, int, int]:
         """A step that does not end its task must change this."""
-        children, questions = self._children.get(task.id, ()), self._questions.get(task.id, ())
-        return len(children), len(questions), task.answers_seen
+        made = sum(len(index.get(task.id, ())) for index in (self._children, self._subtasks))
+        return made, len(self._questions.get(task.id, ())), task.answers_seen
 
     def key_of(self, call: Call) -> str:
         """Unique across runs, and the same when a call in doubt is made again."""

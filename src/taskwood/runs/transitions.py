@@ -24,6 +24,12 @@ def start(run: RunState, task: Task) -> None:
     _move(run, task, "in_progress")
 
 
+def open_parent(run: RunState, task: Task) -> None:
+    """Its subtasks get their turn."""
+    task.started_at = task.started_at or now()
+    _move(run, task, "in_progress")
+
+
 def wait_for_answer(run: RunState, task: Task) -> None:
     _move(run, task, "needUserInput")
 
@@ -125,7 +131,7 @@ def reopen(run: RunState, *, failures_too: bool) -> bool:
     undone = [
         task
         for task in run.tasks.values()
-        if task.ended and task.status != "completed" and not task.was_replaced
+        if task.ended and task.status != "completed" and not _is_obsolete(run, task)
     ]
     causes = [task for task in undone if not _follows_from_others(run, task)]
     if failures_too:
@@ -146,6 +152,15 @@ def reopen(run: RunState, *, failures_too: bool) -> bool:
 def _move(run: RunState, task: Task, status: TaskStatus) -> None:
     task.status = status
     run.save(task)
+
+
+def _is_obsolete(run: RunState, task: Task) -> bool:
+    """A new plan has replaced it, or it was a subtask of a program that will start anew."""
+    if task.item.spawned_at and task.item.parent:
+        parent = run.tasks[task.item.parent]
+        is_current = task.item.spawned_at.startswith(f"{parent.id}/{parent.attempt.number}.")
+        return not (is_current and task.ended_by in ("cancel", *PASSING_TROUBLE))
+    return task.was_replaced
 
 
 def _make_pending(run: RunState, task: Task) -> None:

@@ -1,0 +1,1 @@
+"""Where programs run: the sandbox, what a program can name in it, and checking one."""
