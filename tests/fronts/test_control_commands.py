@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.commands import taskwood
-from support.rig import BAD_INPUT, COMPLETED, WAITING, done, plan, step, task
-from support.stand_in import Use
+from support.rig import BAD_INPUT, COMPLETED, FAILED, WAITING, done, plan, step, task
+from support.stand_in import Http, Use
 from taskwood.agent.outline import details
 from taskwood.cli.terminal.mentions import mentioned_files
 
@@ -116,6 +116,12 @@ def test_a_trace_shows_what_was_sent_and_replied(model):
     assert [c["role"] for c in taskwood("trace", "--task", "a", "--json").json["calls"]] == [
         "executor"
     ]
+
+
+def test_a_trace_says_why_a_call_had_no_reply(model):
+    model.script["planner"] = Http(400, {"error": {"message": "TOO-ODD"}})
+    taskwood("run", "Hello").expect(FAILED)
+    assert "TOO-ODD" in taskwood("trace").out.partition("no reply")[2]
 
 
 def test_an_attachment_is_read_and_a_schema_shapes_the_answer(tmp_path):

@@ -77,8 +77,10 @@ def note_on(task: Json) -> str:
     """The one thing worth reading beside a task's title."""
     if task["completedAt"] or task["userQuestion"]:
         return str(task["userQuestion"] or task["error"] or task["result"] or "")
+    source = task["forEach"]
     as_planned = [
-        task["forEach"] is not None and f"for each of {task['forEach']}",
+        source is not None
+        and f"for each of {source if isinstance(source, str) else as_json(source)}",
         task["when"] is not None and f"if {task['when']}",
         " → ".join(subtask["tool"] or subtask["title"] for subtask in task["template"]),
         as_json(task["args"]) if task["args"] else task["description"],

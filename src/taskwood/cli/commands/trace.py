@@ -1,6 +1,6 @@
 """`taskwood trace`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -41,17 +41,16 @@ def _for_people(calls: list["Json"]) -> str:
             messages = messages[len(before) :]
         for message in messages:
             lines += [f"── {message['role']}", _body(message), ""]
-        lines += ["── reply", _body(call["reply"]), ""]
+        if call["reply"] is None:
+            lines += ["── no reply", call["error"] or "None has come.", ""]
+        else:
+            lines += ["── reply", _body(call["reply"]), ""]
     return "\n".join(lines).rstrip()
 
 
-def _body(message: Any) -> str:
-    if not isinstance(message, dict):
-        return message if isinstance(message, str) else as_json(message)
+def _body(message: "Json") -> str:
     parts = (
-        value
-        if key in ("content", "text") and isinstance(value, str)
-        else f"{key}: {as_json(value)}"
+        value if key == "content" and isinstance(value, str) else f"{key}: {as_json(value)}"
         for key, value in message.items()
         if value and key != "role"
     )

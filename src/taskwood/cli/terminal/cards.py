@@ -105,7 +105,8 @@ def _argument(question: Json, name: str, *, is_cell: bool = False) -> Text:
     if is_cell:
         shown = _shortened(shown)
     if note:
-        shown.append(f"  {revealed(note)}", "bold red" if is_alarm else "dim")
+        shown.append("" if shown.plain.endswith("\n") else "  ")
+        shown.append(revealed(note), "bold red" if is_alarm else "dim")
     return shown
 
 
