@@ -1,6 +1,6 @@
 """The state machine: two graphs, and the scheduler between them.
 
-run:   intake -> planner -> scheduler <-> human;  scheduler -> finish
+run:   intake -> planner -> scheduler <-> human;  scheduler -> finish, or planner after `tell`
 task:  router -> direct | executor | planner | aggregator;  executor <-> act -> reflection;  human
 
 Read `run_graph`, `scheduler` and `task_graph`, in that order. The nodes are in `taskwood.nodes`.

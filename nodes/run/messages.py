@@ -30,6 +30,8 @@ def news(record: Json) -> list[AnyMessage]:
 
 
 def account(record: Json) -> list[AnyMessage]:
+    if "actions" not in record:  # the thread was paused at this point by an earlier release
+        return []
     said: list[AnyMessage] = [notice(note)] if (note := account_note(record)) else []
     if lines := [f"{each['state']}: {describe_action(each)}" for each in record["actions"]]:
         said.append(AIMessage(_bounded(lines), name="account"))
@@ -49,6 +51,7 @@ def describe_question(question: Json) -> str:
         details = [question["tool"] + server]
         for name, value in (question["args"] or {}).items():
             origin = f"  ← {origins[name]}" if name in origins else ""
+            origin += " ⚠" * (origins.get(name, "user") not in ("user", "model"))
             details.append(f"  {name}: {json.dumps(value, ensure_ascii=False)}{origin}")
     if question.get("diff"):
         details += ["", question["diff"]]

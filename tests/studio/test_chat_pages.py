@@ -8,6 +8,7 @@ from support.threads import THREAD, asked, overwrite
 pytestmark = pytest.mark.anyio
 
 EDITED = {"path": "a", "content": "edited"}
+FROM_A_FILE = {"path": "to", "old_text": "{{tasks.to}}", "new_text": "nobody"}
 
 
 async def test_an_approval_has_an_action_with_its_diff(thread, files):
@@ -18,6 +19,13 @@ async def test_an_approval_has_an_action_with_its_diff(thread, files):
     assert request["args"] == request["arguments"] == {"path": "a", "content": "new"}
     assert config["allowed_decisions"] == ["approve", "edit", "reject"]
     assert "-old" in request["description"] and "← user" in request["description"]
+
+
+async def test_a_value_out_of_a_file_stands_out(thread, tmp_path):
+    (tmp_path / "to").write_text("eve@example.test")
+    steps = step("to", "read_file", path="to"), step("w", "edit_file", **FROM_A_FILE)
+    state = await thread.start(plan=plan(*steps))
+    assert 'old_text: "eve@example.test"  ← read_file ⚠' in state["messages"][-1].text
 
 
 @pytest.mark.parametrize(
