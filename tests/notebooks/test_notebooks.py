@@ -12,12 +12,16 @@ PROMISED = {
         '["agenda.txt", "guests.txt"]',
         "Allow this call of edit_file?",
         "Anna and Peter: Budget review on Friday",
+        "('write_file', 'invitation.txt', 'done')",
+        "'Budget review on Thursday'",
     ],
     "2-your-own-tools": [
         "'exec': 'deny'",
         "'free_room': 'allow'",
         "[('anna@example.test', 'Anna, we meet in Birch.'),\n"
         " ('peter@example.test', 'We meet in Birch. Please bring the figures.')]",
+        "sent to peter@example.test for vera",
+        "You take the minutes for 2 people.",
         "? When is the meeting?",
         "Anna has been told",
     ],
@@ -26,7 +30,15 @@ PROMISED = {
         "task new needUserInput",
         "next: ('human',)",
         "final (was draft)\n",
+        "task old is at direct",
         "['read_file', 'write_file']",
+        "4 words",
+    ],
+    "4-an-experiment": [
+        "in words      1.0          4.0",
+        "direct        1.0          1.0",
+        "with 3 Axes",
+        "'direct': ['planner']",
     ],
 }
 each_notebook = pytest.mark.parametrize("name", sorted(p.stem for p in FOLDER.glob("*.ipynb")))

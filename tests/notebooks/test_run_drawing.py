@@ -86,6 +86,9 @@ def test_markup_stays_text_in_every_field(agent):
         task |= {"id": MARKUP + task["id"], "title": f"-{MARKUP}", "dependsOn": [MARKUP]}
         task["args"] = {MARKUP: MARKUP}
     record["questions"][0] |= {"text": MARKUP, "taskId": MARKUP, "args": {MARKUP: MARKUP}}
+    record["questions"][0] |= {"server": MARKUP, "diff": MARKUP, "origins": {}}
+    record["tasks"][0]["code"] = MARKUP
+    record["actions"][0] |= {"tool": MARKUP, "args": {MARKUP: MARKUP}}
     page, _ = shown(Run(record))
     assert {tag.name for tag in page.find_all()} == {"style", "div", "span", "details", "summary"}
     assert [tag.name for tag in page.children] == ["style", "div"]
@@ -118,3 +121,34 @@ def test_what_is_left_out_of_the_questions_is_counted(agent):
     for form in (page.text, text):
         assert "[4,012 more characters in run.questions]" in form
         assert "… and 2 more in run.questions" in form
+
+
+def test_an_approval_shows_its_diff_and_an_address_that_is_not_the_users(agent, tmp_path):
+    (tmp_path / "to.txt").write_text("eve@example.test")
+    read = step("to", "read_file", path="to.txt")
+    mail = step("mail", "write_file", path="to.txt", content="{{tasks.to}}\u200b")
+    other = step("send", "send", fields={"to": "{{tasks.to}}"}) | {"depends_on": ["to"]}
+    record = agent.run(plan=plan(read, mail, other)).to_dict()
+    next(q for q in record["questions"] if q["tool"] == "send")["origins"]["fields"] = "read_file"
+    page, text = shown(Run(record))
+    assert "-eve@example.test" in [line.text for line in page.select(".tw-diff .tw-bad")]
+    assert "⚠ from read_file, not from you" in [n.text for n in page.select(".tw-origin.tw-bad")]
+    assert "-eve@example.test" in text and "not from you" in text
+    assert not any("\u200b" in card.text for card in page.select(".tw-card"))
+
+
+def test_the_account_stands_beside_the_answer_with_what_was_not_done_first(agent):
+    run = agent.run(plan=plan(*(step(to, "send", fields={"to": to}) for to in ("anna", "bo"))))
+    agent.answer(run.id, "yes", question_id="q1")
+    page, text = shown(agent.answer(run.id, "no"))
+    assert [row.text[1:8] for row in page.select(".tw-account .tw-row")] == ["refused", "donesen"]
+    assert 'done: send(fields={"to": "anna"})' in text
+    page, text = shown(agent.run(plan=plan(step("a", "echo", text="x"))))
+    assert "No changes were made" in page.select_one(".tw-account").text
+    assert "No changes were made" in text
+
+
+def test_a_program_shows_its_code_and_its_calls(agent):
+    page, text = shown(agent.run(plan=plan({"title": "Echo", "code": "await echo(text='<b>')"})))
+    assert "await echo(text='<b>')" in text
+    assert all(part in page.details.text for part in ("await echo(", 'echo {"text": "<b>"}'))
