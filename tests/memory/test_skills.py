@@ -102,6 +102,35 @@ def test_what_a_message_replaced_is_left_out(agent, stand_in, sent):
     assert sent == [("anna@x.org", "Please pay."), ("vera@x.org", "Please pay.")]
 
 
+def test_a_program_is_kept_and_reads_its_particulars_from_the_inputs(agent, stand_in, sent):
+    stand_in.script["planner"] = """```python
+for to in await members(project="Alpha"):
+    await send(to=to, text=f"{to[0]}: Alpha meets" + "; Alpha's {room}, not Alphabet's")
+finish("Invited.")
+```"""
+    agent.skills.create("invite", agent.run("Invite the Alpha team", yes=True).id)
+    run = agent.run(skill="invite", inputs={"project": "Vostok"}, yes=True)
+    assert sent[-1] == ("vera@x.org", "v: Vostok meets; Vostok's {room}, not Alphabet's")
+    assert run.status == "completed" and not stand_in.seen("executor")
+
+
+@pytest.mark.parametrize("ending", ["", "if not people:\n    finish('Nobody.')\n"])
+def test_a_program_that_the_executor_went_on_from_goes_to_a_model(agent, stand_in, ending):
+    stand_in.script["planner"] = f'```python\npeople = await members("Alpha")\n{ending}```'
+    stand_in.script["executor"] = [use("send", to="anna@x.org", text="Hi"), done("Invited.")]
+    skill = agent.skills.create("invite", agent.run("Invite the Alpha team", yes=True).id)
+    (item,) = yaml.safe_load((skill.folder / "plan.yaml").read_text("utf-8"))["items"]
+    assert "code" not in item and 'members("{{inputs.project}}")' in item["description"]
+
+
+@pytest.mark.parametrize(
+    ("code", "value"), [("rows[:10]", 10), ('await exec(command="wc a.txt")', "a.txt")]
+)
+def test_what_a_program_could_misuse_stays_fixed(caplog, code, value):
+    given = Plan(title="Run", items=[Item(id="a", title=f"Run for {value}", code=code)])
+    assert with_inputs(given, {"x": value}) == given and "stays fixed" in caplog.text
+
+
 def test_the_tool_saves_the_previous_run(agent, stand_in):
     first = agent.run(plan=plan(step("people", "members", project="Alpha")))
     run = agent.run(plan=plan(step("save", "create_skill", name="team")))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from taskwood.memory.skills.programs import StaysFixed, with_input
 from taskwood.plans.dependencies import template_of
 from taskwood.plans.plan import Item, Plan
 from taskwood.plans.references.syntax import references_in
@@ -31,7 +32,11 @@ def with_inputs(plan: Plan, values: Mapping[str, Any]) -> Plan:
         if any(_is_syntax(str(value), command) for command in _commands(plan.items)):
             logger.warning("'%s' stays fixed in the skill: in a command it is shell syntax.", value)
             continue
-        changed = _Swap(value, f"{{{{inputs.{name}}}}}").plan(plan)
+        try:
+            changed = _Swap(name, value).plan(plan)
+        except StaysFixed as why:
+            logger.warning("'%s' stays fixed in the skill: %s.", value, why)
+            continue
         if changed != plan:
             plan = replace(changed, inputs=plan.inputs | {name: value})
     return plan
@@ -82,9 +87,10 @@ def _is_syntax(value: str, command: str) -> bool:
 
 
 class _Swap:
-    def __init__(self, value: Any, reference: str) -> None:
+    def __init__(self, name: str, value: Any) -> None:
+        self._name = name
         self._value = value
-        self._reference = reference
+        self._reference = reference = f"{{{{inputs.{name}}}}}"
         self._words = {} if isinstance(value, list) else {str(value): reference}
 
     def plan(self, plan: Plan) -> Plan:
@@ -101,6 +107,7 @@ class _Swap:
             title=item.title if item.title == item.tool else self._text(item.title),
             description=self._text(item.description),
             args=self._data(item.args),
+            code=item.code and with_input(item.code, self._name, self._value, self._split),
             for_each=self._data(item.for_each),
             template=[vars(self._item(subtask)) for subtask in template_of(item)],
         )
@@ -113,6 +120,9 @@ class _Swap:
         if isinstance(data, list):
             return [self._data(inner) for inner in data]
         return self._text(data) if isinstance(data, str) else data
+
+    def _split(self, text: str) -> list[str]:
+        return self._text(text).split(self._reference)
 
     def _text(self, text: str) -> str:
         return reworded(text, self._words)

@@ -37,7 +37,8 @@ def _items_under(state: RunState, parent: Task) -> Iterator[Item]:
         children = list(_items_under(state, task)) if keeps_children else []
         if task.was_replaced and not children:
             continue
-        item = _as_edited(task.item, _edits(state, task), is_repeated=False)
+        item = task.item if _code_holds(state, task) else _in_words(task.item)
+        item = _as_edited(item, _edits(state, task), is_repeated=False)
         if task.recovery and (item.tool or item.for_each is not None):
             item = _left_to_a_model(item)
         yield replace(
@@ -57,6 +58,24 @@ def _keeps_children(state: RunState, task: Task) -> bool:
     return not (task.item.expand and saw_results)
 
 
+def _code_holds(state: RunState, task: Task) -> bool:
+    """Whether its program, if it has one, did the whole task as it is written."""
+    item = task.item
+    if not item.code:
+        return True
+    has_later_turns = task.by_model and any(call.iteration > 1 for call in state.calls_of(task))
+    is_unfinished = item.is_open_ended and "finish(" not in item.code
+    is_renamed = any(old != new and old in item.code for old, new in item.aliases.items())
+    was_helped = has_later_turns or is_unfinished or task.recovery or _edits(state, task)
+    return not (was_helped or is_renamed)
+
+
+def _in_words(item: Item) -> Item:
+    code = (item.code or "").replace("{{", "{ {")
+    hint = f"This program is a start, and does not do the whole task as it stands:\n{code}"
+    return replace(item, description=f"{item.description}\n{hint}".strip(), code=None)
+
+
 def _left_to_a_model(item: Item) -> Item:
     """It failed as written and had to be rescued, which a saved plan would not be."""
     failed = {"for_each": item.for_each, "tool": item.tool, "args": item.args}
@@ -69,6 +88,7 @@ def _left_to_a_model(item: Item) -> Item:
         when=None if mentions_element(item.when) else item.when,
         tool=None,
         args={},
+        code=None,
         for_each=None,
         template=[],
     )
