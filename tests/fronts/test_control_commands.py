@@ -8,8 +8,7 @@ import pytest
 
 from support.commands import taskwood
 from support.rig import BAD_INPUT, COMPLETED, FAILED, WAITING, done, plan, step, task
-from support.stand_in import Http, Use
-from taskwood.agent.outline import details
+from support.stand_in import Http
 from taskwood.cli.terminal.mentions import mentioned_files
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -133,16 +132,12 @@ def test_an_attachment_is_read_and_a_schema_shapes_the_answer(tmp_path):
     assert shown.json == {"total": 7}
 
 
-def test_a_tasks_calls_and_code_are_under_it_and_bounded(model):
-    reads = Use([("read_file", {"path": f"{number}.txt"}) for number in range(8)])
-    for number in range(8):
-        Path(f"{number}.txt").write_text("x")
-    model.script["executor"] = [reads, done("Read.")]
-    run(task("a", "Read a lot")).expect(COMPLETED)
+def test_a_programs_code_and_calls_are_under_its_task_and_bounded():
+    code = "for _ in range(8):\n    await read_file(path='notes.txt')\n" + "x = 1\n" * 30 + "x"
+    run({"id": "p", "title": "Read a lot", "code": code}).expect(COMPLETED)
     shown = taskwood("status").out
-    assert "3 earlier" in shown and shown.count("✓ read_file") == 5
-    lines = [line for _, line in details({"tool": None, "code": "x = 1\n" * 30}, [])]
-    assert lines == ["┆ x = 1"] * 12 + ["┆ … and 18 more"]
+    assert "┆ for _ in range(8):" in shown and "3 earlier" in shown
+    assert shown.count("✓ read_file") == 5 and shown.count("x = 1") == 10
 
 
 def test_files_are_mentioned_as_people_type_them(work):
