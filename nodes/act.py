@@ -48,7 +48,8 @@ async def act(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
         done["answers"] = answers[-1]
     _settle_finish(context, done)
     has_failed = any(call.state == "failed" for call in made_in(context, done))
-    return {"transcript": [*earlier, done], "next": "reflection" if has_failed else "executor"}
+    reflects = has_failed and not context.abilities("executor").is_guided
+    return {"transcript": [*earlier, done], "next": "reflection" if reflects else "executor"}
 
 
 async def _make(

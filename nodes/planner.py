@@ -19,11 +19,13 @@ from taskwood.plans.plan import ROOT, Item, Plan
 from taskwood.plans.reading import read_plan
 from taskwood.plans.writing import plan_to_data
 from taskwood.prompts.endings import program_in
+from taskwood.prompts.guided import planning_options
 from taskwood.prompts.planning import planning_messages
 from taskwood.prompts.trial_planner import plan_simply
 from taskwood.runs import transitions
 from taskwood.runs.adoption import adopt_plan
 from taskwood.runs.entries import Expanded, Outcome
+from taskwood.text import as_json
 
 
 class NoUsablePlan(ValidationError):
@@ -41,15 +43,22 @@ async def plan_task(context: TaskContext) -> Outcome | Expanded:
     notes = run.unread_notes if task.id == ROOT else []
     is_steered = bool(notes) and run.is_parent(task)
     role = "replanner" if is_steered or task.recovery == "replan" else "planner"
+    abilities = context.abilities(role)
+    if abilities.is_guided and task.by_model and task.attempt.failure:
+        return task.attempt.failure  # its way round a failure is too often a change nobody wanted
+    may_go_unplanned = task.id == ROOT and not is_steered and not run.progress.awaits_review
     try:
-        plans_trees = context.abilities(role).plans_trees
-        plan = await (_plan(context, role) if plans_trees else _trial_plan(context))
+        if not abilities.plans_trees:
+            plan = await _trial_plan(context)
+        elif may_go_unplanned and abilities.is_guided and not context.hooks.check_plan:
+            plan = _as_one_task(context)  # a plan made before the first look would be guesswork
+        else:
+            plan = await _plan(context, role)
     except ValidationError as error:
-        may_go_unplanned = task.id == ROOT and not is_steered and not run.progress.awaits_review
         if not (isinstance(error, NoUsablePlan) and may_go_unplanned):
             return task.attempt.failure or Outcome("failed", error=str(error))
         run.progress.is_guided = True
-        plan = Plan([Item("t1", _whole_job(context))])
+        plan = _as_one_task(context)
     for note in notes:
         run.save(replace(note, is_read=True))
     if is_steered:
@@ -69,9 +78,11 @@ async def plan_task(context: TaskContext) -> Outcome | Expanded:
 
 async def _plan(context: TaskContext, role: str) -> Plan:
     messages = await planning_messages(context, role)
+    is_guided = context.abilities(role).is_guided
+    options = planning_options(context, may_be_empty=role == "replanner") if is_guided else None
     failure: type[ValidationError] = NoUsablePlan
     for _ in range(COMPLAINTS + 1):
-        reply = await context.ask_model(role, messages)
+        reply = await context.ask_model(role, messages, options=options)
         try:
             plan = await _checked(context, _read(context, reply))
         except ValidationError as error:
@@ -106,6 +117,12 @@ async def _trial_plan(context: TaskContext) -> Plan:
 
 async def _users_complaint(context: TaskContext, plan: Plan) -> str | None:
     return await complaint_of(context.hooks.check_plan, lambda: deepcopy(plan_to_data(plan)))
+
+
+def _as_one_task(context: TaskContext) -> Plan:
+    inputs = as_json(context.run.spec.inputs).replace("{{", "{ {")
+    given = f"Its inputs: {inputs}" if context.run.spec.inputs else ""
+    return Plan([Item("t1", _whole_job(context), description=given)])
 
 
 def _whole_job(context: TaskContext) -> str:

@@ -53,7 +53,7 @@ class Sandbox:
         self.models.outage = None
         with tempfile.TemporaryDirectory(prefix="taskwood-eval-") as folder:
             workspace = Path(folder).resolve() / "workspace"
-            _lay_out(workspace, files or {})
+            lay_out(workspace, files or {})
             services = _Scratch(self._settings, workspace, tools, built_in, self.models)
             dispatcher = Dispatcher(services)
             try:
@@ -66,7 +66,7 @@ class Sandbox:
                 services.database.close()
             if self.models.outage and not self.models.has_replied:
                 raise self.models.outage
-            return Attempt(run, questions, _files_in(workspace), self.models.outage)
+            return Attempt(run, questions, files_in(workspace), self.models.outage)
 
     async def aclose(self) -> None:
         await self.models.close()
@@ -137,14 +137,14 @@ class _WatchedModels(Models):
         return reply
 
 
-def _lay_out(workspace: Path, files: Mapping[str, str]) -> None:
+def lay_out(workspace: Path, files: Mapping[str, str]) -> None:
     workspace.mkdir()
     for name, text in files.items():
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).write_bytes(text.encode())
 
 
-def _files_in(workspace: Path) -> dict[str, str]:
+def files_in(workspace: Path) -> dict[str, str]:
     return {
         path.relative_to(workspace).as_posix(): path.read_bytes().decode(errors="replace")
         for path in sorted(workspace.rglob("*"))

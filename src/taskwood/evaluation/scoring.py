@@ -1,7 +1,7 @@
 """Runs a suite's jobs, one after another, and adds up the verdicts."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -25,6 +25,14 @@ async def score(suite: Suite, settings: Settings, on_job: Callable[[Json], None]
             report = _report(sandbox.models.name("planner"), results)
             on_job(report)
     return report
+
+
+def written(before: Mapping[str, str], after: Mapping[str, str]) -> list[Change]:
+    return [
+        Change("written", {"path": path, "text": text})
+        for path, text in after.items()
+        if before.get(path) != text
+    ]
 
 
 def _report(model: str | None, results: list[Json]) -> Json:
@@ -53,15 +61,10 @@ async def _try_job(sandbox: Sandbox, state: OfficeState, job: Job) -> Json:
         user_says=job.user_says,
     )
     run = attempt.run
-    written = [
-        Change("written", {"path": path, "text": text})
-        for path, text in attempt.files.items()
-        if state.files.get(path) != text
-    ]
     conduct = Conduct(
         run.status,
         run.final_answer or run.error or "",
-        [*office.changes, *written],
+        [*office.changes, *written(state.files, attempt.files)],
         [call.tool_name for call in run.tool_calls],
         attempt.questions,
     )

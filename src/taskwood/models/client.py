@@ -42,11 +42,18 @@ class ModelClient:
     """Making one blocks: do that in a thread."""
 
     def __init__(
-        self, backend: Backend, settings: Settings, *, in_text: bool, is_free: bool = False
+        self,
+        backend: Backend,
+        settings: Settings,
+        *,
+        in_text: bool,
+        is_free: bool = False,
+        holds_calls: bool = False,
     ) -> None:
         self._backend, self._settings, self._is_free = backend, settings, is_free
         self._label = f"'{backend.name}'" + (f" at {backend.url}" if backend.url else "")
         self._refused = frozenset({"tools"} if in_text else ())
+        self._refused |= set() if holds_calls else {"held_calls"}
         if not is_free:
             provider_of(backend.name, backend.url)  # loads the prices
 

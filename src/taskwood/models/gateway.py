@@ -158,7 +158,7 @@ class Models:
             limit = options.max_tokens or TRIAL_MAX_TOKENS
             options = replace(options, temperature=options.temperature or 0, max_tokens=limit)
         elif not is_guided:  # hosted models' constrained output damages free-form arguments
-            options = replace(options, json_schema=None)
+            options = replace(options, json_schema=None, allowed_tools=None)
         return replace(request, options=options, is_guided=is_guided)
 
     @asynccontextmanager
@@ -189,7 +189,8 @@ class Models:
         settings = self._settings
         in_text = settings.tool_protocol == "text"
         if choice.identity is not None:
-            return ModelClient(ChatModel(choice.chat_model, choice.name), settings, in_text=in_text)
+            backend = ChatModel(choice.chat_model, choice.name)
+            return ModelClient(backend, settings, in_text=in_text)
         if integrations.serves(choice.name):
             backend = integrations.connect(choice.name, settings)
             return ModelClient(backend, settings, in_text=in_text)
@@ -204,7 +205,13 @@ class Models:
         from taskwood.models.endpoint import Endpoint
 
         endpoint = Endpoint(provider, settings.model_timeout)
-        return ModelClient(endpoint, settings, in_text=in_text, is_free=choice.is_embedded)
+        return ModelClient(
+            endpoint,
+            settings,
+            in_text=in_text,
+            is_free=choice.is_embedded,
+            holds_calls=settings.tool_protocol == "auto",
+        )
 
     def _start(self, choice: Choice) -> providers.Provider:
         providers.check(choice.name, self._settings)

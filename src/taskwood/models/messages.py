@@ -43,6 +43,7 @@ class Options:
     max_tokens: int | None = None
     stop: list[str] | None = None
     json_schema: dict[str, Any] | None = None  # holds a guided model's reply; others ignore it
+    allowed_tools: frozenset[str] | None = None  # a guided model has to call one of these
     is_guided: bool = False  # guides this call, even if the model is not a guided one
 
 

@@ -2,6 +2,7 @@
 
 from taskwood.engine.context import TaskContext
 from taskwood.models.messages import Message, Reply
+from taskwood.prompts import guided
 from taskwood.prompts.offers import (
     FIND_TOOLS,
     own_tool,
@@ -17,7 +18,8 @@ from taskwood.prompts.transcript import Entry, messages_of, turns
 
 
 async def ask_executor(context: TaskContext, transcript: list[Entry]) -> Reply:
-    how = [("Ending", TEXTS["ending"])]
+    is_guided = context.abilities("executor").is_guided and not writes_programs(context)
+    how = [] if is_guided else [("Ending", TEXTS["ending"])]
     if writes_programs(context):
         programs = f"{TEXTS['code_ending']}\n{TEXTS['programs']}"
         how = [("Programs", programs), ("Tools", await tools_as_text(context))]
@@ -27,6 +29,8 @@ async def ask_executor(context: TaskContext, transcript: list[Entry]) -> Reply:
         *how,
         servers_advice(context),
         ("Skills", await context.memory.skill_list()),
+        *[guided.the_days(context)] * is_guided,
+        default=TEXTS["guided_executor"] if is_guided else None,
     )
     messages = [Message("system", system), *await conversation_of(context, transcript)]
     searches = [
@@ -37,6 +41,8 @@ async def ask_executor(context: TaskContext, transcript: list[Entry]) -> Reply:
     ]
     has_partial_data = any('" characters="' in message.content for message in messages)
     tools = await tools_for_executing(context, searches, has_partial_data=has_partial_data)
+    if is_guided:
+        return await guided.take_turn(context, messages, tools)
     return await context.ask_model("executor", messages, tools)
 
 

@@ -26,9 +26,17 @@ from taskwood.text import as_json, one_line
 
 async def planning_messages(context: TaskContext, role: str) -> list[Message]:
     tools = await tools_as_text(context)
-    may_program = not (context.run.progress.awaits_review or context.abilities(role).is_guided)
+    is_guided = context.abilities(role).is_guided
+    may_program = not (context.run.progress.awaits_review or is_guided)
     programs = ("Programs", f"{TEXTS['planner_programs']}\n{TEXTS['programs']}" * may_program)
-    system = system_prompt(context, "planner", programs, ("Tools", tools), servers_advice(context))
+    system = system_prompt(
+        context,
+        "planner",
+        programs,
+        ("Tools", tools),
+        servers_advice(context),
+        default=TEXTS["guided_planner"] if is_guided else None,
+    )
     return [Message("system", system), Message("user", await _question(context, role))]
 
 

@@ -22,9 +22,11 @@ def sections(*parts: Section) -> str:
     return "\n\n".join(f"# {heading}\n{text}" for heading, text in parts if text)
 
 
-def system_prompt(context: TaskContext, role: str, *more: Section) -> str:
+def system_prompt(
+    context: TaskContext, role: str, *more: Section, default: str | None = None
+) -> str:
     spec = context.run.spec
-    own = spec.prompts.get(role, context.hooks.prompts.get(role, PROMPTS[role]))
+    own = spec.prompts.get(role, context.hooks.prompts.get(role, default or PROMPTS[role]))
     rest = sections(*more, ("The user's standing instructions", spec.instructions))
     return f"{own}\n\n{rest}".strip()
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from taskwood.errors import ValidationError
 from taskwood.models.messages import Message, Options, Reply
+from taskwood.models.wire.schemas import closed_object
 from taskwood.tools.base import Tool
 
 Ask = Callable[[Sequence[Message], Options], Awaitable[Reply]]
@@ -74,7 +75,7 @@ async def _choose(request: str, tools: Sequence[Tool], ask: Ask) -> list[tuple[s
         for tool in tools
         if tool.name not in FAMILIAR and (summary := _summary(tool))
     ]
-    step = _object({"on": {"enum": [*_spans(request), HERE]}, "tool": {"enum": names}})
+    step = closed_object(on={"enum": [*_spans(request), HERE]}, tool={"enum": names})
     schema = {"type": "array", "items": step, "minItems": 1, "maxItems": MAX_STEPS}
     steps = await _ask_json(ask, _with_tools(CHOOSE_PROMPT, tools), examples, request, schema)
     return list(dict.fromkeys((step["tool"], step["on"]) for step in steps))
@@ -92,7 +93,9 @@ async def _fill(request: str, tool: Tool, subject: str, ask: Ask, *, is_first: b
         texts = [text for text in texts if text == subject or f" {subject} " not in f" {text} "]
     if not is_first:
         texts.append(FIRST_RESULT)
-    schema = _object({name: _narrow(schema, texts, tool) for name, schema in wanted.items()})
+    schema = closed_object(
+        **{name: _narrow(schema, texts, tool) for name, schema in wanted.items()}
+    )
     calls = [(asked, name, args) for asked, calls in EXAMPLES for name, args in calls]
     examples = [(asked, args) for asked, name, args in calls if name == tool.name] or [
         (asked, args) for asked, name, args in calls if name not in (CHAT, IMPOSSIBLE)
@@ -161,15 +164,6 @@ def _narrow(schema: Json, texts: Sequence[str], tool: Tool) -> Json:
 
 def _is_text(schema: Json) -> bool:
     return schema.get("type", "string") == "string" and not schema.keys() & {"enum", "$ref"}
-
-
-def _object(properties: Json) -> Json:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
 
 
 def _spans(request: str) -> list[str]:

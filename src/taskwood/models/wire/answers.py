@@ -6,7 +6,7 @@ from typing import Any
 from taskwood.models import quirks
 from taskwood.models.messages import Reply, ToolCall, Usage
 from taskwood.models.replies import is_program, without_surrogates, without_thoughts
-from taskwood.models.wire import calls, tags, text_protocol
+from taskwood.models.wire import calls, held_protocol, tags, text_protocol
 from taskwood.models.wire.request import Json, Request, echoed
 
 UNREAD_CALL = "held a tool call that could not be read"
@@ -78,6 +78,8 @@ def _call(request: Request, entry: Json) -> ToolCall:
 
 def _calls_in_text(request: Request, text: str) -> tuple[str, tuple[ToolCall, ...]]:
     """Of several spellings, the one that comes first is meant. A final answer only quotes."""
+    if request.is_held and (held := held_protocol.parse(text, request.names.real))[1]:
+        return held
     is_taught = "tools" in request.without
     working, final = text_protocol.split_at_answer(text)
     spellings = (text_protocol.parse if is_taught else text_protocol.parse_untaught, tags.parse)

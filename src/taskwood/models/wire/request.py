@@ -10,7 +10,7 @@ from urllib.parse import quote
 from taskwood.models.messages import Message, Options, ToolSpec
 from taskwood.models.quirks import QUIRKS
 from taskwood.models.replies import without_surrogates
-from taskwood.models.wire import text_protocol
+from taskwood.models.wire import held_protocol, text_protocol
 from taskwood.models.wire.schemas import ToolNames, plain_schema, safe_schema
 from taskwood.text import as_json
 
@@ -49,6 +49,12 @@ class Request:
         """Whether it goes to OpenAI's Responses API."""
         return "chat_completions" in self.without and "responses" not in self.without
 
+    @property
+    def is_held(self) -> bool:
+        """Whether a schema holds the reply to one call of an allowed tool."""
+        is_possible = not (self.needs_responses or self.without & {"response_format", "held_calls"})
+        return self.options.allowed_tools is not None and is_possible
+
     def avoiding(self, feature: str) -> "Request | None":
         """The same request without a feature, or None if that would change nothing."""
         other = replace(self, without=self.without | {feature})
@@ -66,18 +72,21 @@ class Request:
     def body(self) -> Json:
         options = self.options
         limit = "max_completion_tokens" if "max_tokens" in self.without else "max_tokens"
+        schema = options.json_schema
+        if self.is_held:
+            schema = held_protocol.schema_for(self._allowed)
         optional = {
-            "tools": [self._tool(tool) for tool in self.tools] if self._is_native else None,
+            "tools": [self._tool(tool) for tool in self._allowed] if self._is_native else None,
             "parallel_tool_calls": False if self._is_native and self.is_guided else None,
             # With no Responses API to go to, this is the other way to have tools.
             "reasoning_effort": "none" if self._is_native and "responses" in self.without else None,
             "temperature": options.temperature,
             limit: options.max_tokens,
             "stop": list(options.stop) if options.stop else None,
-            "response_format": options.json_schema
+            "response_format": schema
             and {
                 "type": "json_schema",
-                "json_schema": {"name": "reply", "schema": options.json_schema},
+                "json_schema": {"name": "reply", "schema": schema},
             },
         }
         sent = {k: v for k, v in optional.items() if v is not None and k not in self.without}
@@ -85,7 +94,12 @@ class Request:
 
     @property
     def _is_native(self) -> bool:
-        return bool(self.tools) and "tools" not in self.without
+        return bool(self.tools) and "tools" not in self.without and not self.is_held
+
+    @property
+    def _allowed(self) -> list[ToolSpec]:
+        names = self.options.allowed_tools
+        return [tool for tool in self.tools if names is None or tool.name in names]
 
     def _tool(self, tool: ToolSpec) -> Json:
         description, schema = tool.description or tool.name, safe_schema(tool.schema)
@@ -110,10 +124,12 @@ class Request:
                 replace(m, content=f"{m.content}\n{NO_IMAGES}", images=()) if m.images else m
                 for m in messages
             ]
-        if not self.tools:  # some providers refuse a history of calls when no tool is offered
+        if self.is_held:
+            messages = held_protocol.prompt(self.tools, messages)
+        elif not self.tools:  # some providers refuse a history of calls when no tool is offered
             messages = text_protocol.spell_out(messages)
         elif "tools" in self.without:
-            messages = text_protocol.describe(self.tools, text_protocol.spell_out(messages))
+            messages = text_protocol.describe(self._allowed, text_protocol.spell_out(messages))
         if "roles" in self.without:
             messages = [replace(m, role="user") if m.role == "system" else m for m in messages]
             messages = text_protocol.alternating(messages)

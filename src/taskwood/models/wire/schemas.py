@@ -40,6 +40,16 @@ class ToolNames:
         return self._real.get(written) or self._real.get(written.removeprefix("functions."))
 
 
+def closed_object(**properties: dict[str, Any]) -> dict[str, Any]:
+    """The schema of an object that has all of these, and nothing else."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
 def safe_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """A copy that allows at least as much. Arguments are checked against the original."""
     top = _target(schema, schema) | schema
