@@ -17,12 +17,16 @@ MAX_DEPTH = 3
 LONGEST_UNNAMED = 40
 
 TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "object": "dict"}
-# A parameter's description is worth its room if it says how the value is written.
-_TELLS_A_FORM = re.compile(r"""[\d"'`]|[A-Z]{3}|format|e\.g|example|one of|must|формат|например""")
+_SENTENCE_END = re.compile(r"(?<=[^.\s]{2}[.!?])\s+(?=[^\sa-zа-яё])")
+# Of what is said about a parameter, only how its value is written is worth the room.
+_TELLS_A_FORM = re.compile(r"""\d|["'].+["']|[A-Z]{4}|format|e\.g|example|one of|формат|например""")
+_TELLS_THE_RESULT = re.compile(
+    r"(It )?returns\b|Each \w+ (has|contains)\b|Возвращает", re.IGNORECASE
+)
 
 
 def signatures(tools: Iterable[Tool]) -> str:
-    """For example `lookup(key: str, seconds?: float) -> list[Entry]: Look a key up.`"""
+    """For example `lookup(key, seconds?: float) -> list[Entry]: Look a key up.` No type is text."""
     writer = _Writer()
     lines = [writer.line(tool) for tool in tools]
     return "\n".join([*lines, *(f"{name} = {shape}" for shape, name in writer.names.items())])
@@ -31,7 +35,6 @@ def signatures(tools: Iterable[Tool]) -> str:
 class _Writer:
     def __init__(self) -> None:
         self.names: dict[str, str] = {}  # of long types, by their shape
-        self._noted: set[str] = set()
         self._root: Schema = {}
         self._hint = ""
 
@@ -43,24 +46,19 @@ class _Writer:
         if tool.output_schema:
             self._root = tool.output_schema
             line += f" -> {self._shape(tool.output_schema, MAX_DEPTH, ())}"
-        about = [_clip(tool.description, MAX_DESCRIPTION), *self._notes(tool.schema)]
+        first, *more = _sentences(tool.description)
+        more = [each for each in more if not (tool.output_schema and _TELLS_THE_RESULT.match(each))]
+        about = [_clip(" ".join([first, *more]), MAX_DESCRIPTION), *_notes(tool.schema)]
         return f"{line}: {' '.join(about).strip()}".removesuffix(": ")
-
-    def _notes(self, schema: Schema) -> Iterable[str]:
-        for name, part in schema.get("properties", {}).items():
-            note = str(part.get("description", "")) if isinstance(part, dict) else ""
-            if _TELLS_A_FORM.search(note) and note not in self._noted:
-                self._noted.add(note)
-                yield f"{name}: {_clip(note, MAX_NOTE)}"
 
     def _fields(self, schema: Schema, depth: int, seen: tuple[str, ...], *, is_input: bool) -> str:
         required = schema.get("required")
         required = required if isinstance(required, list) else []
         fields = list(schema.get("properties", {}).items())
-        shown = [
-            f"{name}{'' if name in required else '?'}: {self._shape(part, depth - 1, seen)}"
-            for name, part in (fields if is_input else fields[:MAX_FIELDS])
-        ]
+        shown = []
+        for name, part in fields if is_input else fields[:MAX_FIELDS]:
+            shape = self._shape(part, depth - 1, seen)
+            shown.append(name + "?" * (name not in required) + f": {shape}" * (shape != "str"))
         return ", ".join(shown + ["…"] * (len(shown) < len(fields)))
 
     def _shape(self, schema: Any, depth: int, seen: tuple[str, ...]) -> str:
@@ -88,7 +86,7 @@ class _Writer:
             )
         if kind == "object" and isinstance(values := schema.get("additionalProperties"), dict):
             return f"dict[str, {self._shape(values, depth - 1, seen)}]"
-        if kind == "string" and schema.get("format"):
+        if kind == "string" and schema.get("format") not in (None, "email"):
             return f"str<{schema['format']}>"
         return TYPES.get(kind, str(kind))
 
@@ -105,6 +103,20 @@ class _Writer:
         for key in reference.split("/")[1:]:
             node = node.get(key) if isinstance(node, dict) else None
         return node
+
+
+def _notes(schema: Schema) -> list[str]:
+    """Parameters that are written alike share a note."""
+    names: dict[str, list[str]] = {}
+    for name, part in schema.get("properties", {}).items():
+        said = _sentences(str(part.get("description", ""))) if isinstance(part, dict) else []
+        if note := " ".join(filter(_TELLS_A_FORM.search, said)):
+            names.setdefault(_clip(note, MAX_NOTE), []).append(name)
+    return [f"{', '.join(alike)}: {note}" for note, alike in names.items()]
+
+
+def _sentences(text: str) -> list[str]:
+    return _SENTENCE_END.split(text[: 10 * MAX_DESCRIPTION].strip())
 
 
 def _union(shapes: list[str]) -> str:

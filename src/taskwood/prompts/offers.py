@@ -85,7 +85,7 @@ def writes_programs(context: TaskContext) -> bool:
 async def tools_as_text(context: TaskContext) -> str:
     tools, there_are_more = await _for_programs(context)
     more = "\n(There are more. A task in words, or your next reply, can search for them.)"
-    return signatures(tools) + more * there_are_more
+    return f"(A name with no type is text.)\n{signatures(tools)}" + more * there_are_more
 
 
 async def _for_programs(context: TaskContext) -> tuple[list[Tool], bool]:

@@ -1,5 +1,6 @@
 """The parts that prompts are made of. What never changes comes first, for providers to cache."""
 
+import re
 from collections.abc import Iterable
 
 from taskwood.clock import local_time
@@ -33,7 +34,7 @@ def system_prompt(
 
 def as_data(source: str, text: str, limit: int = PAGE, start: int = 0) -> str:
     """Text that a tool may have written, marked so that it cannot pass for our words."""
-    part = text[start : start + limit].replace("</data", "<\\/data")
+    part = re.sub(r"(?i)</(?=data)", r"<\\/", text[start : start + limit])
     is_partial = start > 0 or len(text) > limit
     span = f' characters="{start}-{min(start + limit, len(text))} of {len(text)}"' * is_partial
     return f'<data source="{source}"{span}>\n{part}\n</data>'
