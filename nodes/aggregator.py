@@ -23,6 +23,7 @@ from taskwood.prompts.sections import (
     the_answers,
     the_output,
     the_request,
+    title_as_written,
 )
 from taskwood.runs.entries import Outcome, Task
 from taskwood.runs.evidence import evidence_of, failure_of, unmended_changes
@@ -139,7 +140,7 @@ async def _summary(context: TaskContext) -> str | None:
 async def _request(context: TaskContext, *last: Section) -> list[Message]:
     run, parent = context.run, context.task
     await recall_facts(context)
-    part = None if parent.id == ROOT else f"{parent.title}\n{parent.item.description}"
+    part = None if parent.id == ROOT else f"{title_as_written(parent)}\n{parent.item.description}"
     request = sections(
         *the_request(run),
         the_answers(run.inputs_given),

@@ -37,7 +37,15 @@ def origins_of(run: RunState, task: Task, args: dict[str, Any]) -> dict[str, str
 def origin_of(run: RunState, task: Task, text: str) -> str:
     if user_said(run, task, text):
         return USER
-    return next((call.tool for call in _results_with(run.calls.values(), text)), MODEL)
+    if source := next(_results_with(run.calls.values(), text), None):
+        return source.tool
+    if run.progress.model_calls:
+        return MODEL
+    # No model has run, so a person's plan has put it together, from the last read or from nothing.
+    return next(
+        (call.tool for call in reversed(run.calls.values()) if call.worked and not call.changing),
+        USER,
+    )
 
 
 def user_said(run: RunState, task: Task, text: str) -> bool:

@@ -4,7 +4,8 @@ from itertools import islice, takewhile
 
 from taskwood.clock import local_time
 from taskwood.gate.proposal import Confirm, Proposal, Reject, Reuse, Verdict
-from taskwood.runs.entries import Call
+from taskwood.runs.entries import Call, Task
+from taskwood.runs.state import RunState
 
 FAILURES_IN_A_ROW = 3
 
@@ -81,24 +82,28 @@ def keeps_failing(proposal: Proposal) -> Verdict:
 def _twins(proposal: Proposal) -> list[Call]:
     """Equal changes that took effect, or may have, the latest last.
 
-    A task of the first plan is compared with itself: two such tasks may mean the same action twice.
-    One that stands in for other work is compared with the whole run.
+    Two tasks of the first plan may mean the same action twice, so each is compared with itself.
+    Work that stands in for other work is compared with all the rest.
     """
-    run = proposal.run
-    if not proposal.call.changing:
+    run, task = proposal.run, proposal.task
+    has_stand_ins = bool(run.notes or run.recovered or run.spawned)
+    has_own = run.call_index.of_tool(task.id, proposal.call.tool)
+    if not (proposal.call.changing and (has_stand_ins or has_own)):
         return []
-    stands_in = bool(run.notes) or any(
-        task.recovery or run.subtasks_of(task) for task in run.lineage(proposal.task)
-    )
-    if not (stands_in or run.call_index.of_tool(proposal.task.id, proposal.call.tool)):
-        return []
+    stands_in = _stands_in(run, task)
     twins = (
         call
         for call in run.call_index.equal_to(proposal.call)
         if call.was_made and call.state != "failed"
-        if stands_in or call.task_id == proposal.task.id
+        if stands_in or call.task_id == task.id or _stands_in(run, run.tasks[call.task_id])
     )
     return sorted(twins, key=lambda call: call.sequence)
+
+
+def _stands_in(run: RunState, task: Task) -> bool:
+    return bool(task.note) or any(
+        each.id in run.recovered or run.subtasks_of(each) for each in run.lineage(task)
+    )
 
 
 def _is_ordinary_work(proposal: Proposal, twin: Call) -> bool:

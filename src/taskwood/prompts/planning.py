@@ -16,6 +16,7 @@ from taskwood.prompts.sections import (
     the_answers,
     the_output,
     the_request,
+    title_as_written,
 )
 from taskwood.prompts.situation import situation
 from taskwood.runs.entries import Task
@@ -47,7 +48,9 @@ async def _question(context: TaskContext, role: str) -> str:
     if role == "planner":
         return f"{await situation(context)}\n\n{TEXTS['expand']}"
     done = [
-        f"- {task.id}: {task.title}" for task in run.tasks.values() if task.status == "completed"
+        f"- {task.id}: {title_as_written(task)}"
+        for task in run.tasks.values()
+        if task.status == "completed"
     ]
     so_far = sections(
         ("Already done in this run", bounded(run, done, len(done), 4_000)), the_account(run)

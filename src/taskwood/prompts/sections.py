@@ -1,10 +1,12 @@
 """The parts that prompts are made of. What never changes comes first, for providers to cache."""
 
+import html
 import re
 from collections.abc import Iterable
 
 from taskwood.clock import local_time
 from taskwood.engine.context import TaskContext
+from taskwood.plans.references.syntax import substitute
 from taskwood.prompts.roles import PROMPTS
 from taskwood.runs.account import Action, actions_of, describe_call
 from taskwood.runs.entries import Question, Task, now
@@ -32,12 +34,13 @@ def system_prompt(
     return f"{own}\n\n{rest}".strip()
 
 
-def as_data(source: str, text: str, limit: int = PAGE, start: int = 0) -> str:
+def as_data(source: str, text: str, limit: int = PAGE, start: int = 0, call: str = "") -> str:
     """Text that a tool may have written, marked so that it cannot pass for our words."""
     part = re.sub(r"(?i)</(?=data)", r"<\\/", text[start : start + limit])
     is_partial = start > 0 or len(text) > limit
     span = f' characters="{start}-{min(start + limit, len(text))} of {len(text)}"' * is_partial
-    return f'<data source="{source}"{span}>\n{part}\n</data>'
+    made = f" call={html.escape(call, quote=False)!r}" if call else ""
+    return f'<data source="{source}"{span}{made}>\n{part}\n</data>'
 
 
 def share_of(count: int) -> int:
@@ -108,20 +111,29 @@ def reports_of(run: RunState, tasks: list[Task], room: int = RESULTS_LIMIT) -> s
     texts = [_text_of(run, task) for task in tasks]
     limit = fair_share(map(len, texts), room)
     reports = (
-        f"{_heading_of(run, task)}\n{as_data(task.id, text, limit)}"
+        f"{_heading_of(run, task)}\n{as_data(task.id, text, limit, call=_call_of(run, task))}"
         for task, text in zip(tasks, texts, strict=True)
     )
     return bounded(run, reports, len(tasks), 2 * RESULTS_LIMIT)
 
 
+def title_as_written(task: Task) -> str:
+    """The title that people see has results filled in, and those belong in <data>."""
+    if task.item.spawned_at:
+        return "A program's subtask"
+    return one_line(substitute(task.item.title, lambda reference: "…"), 300)
+
+
 def _heading_of(run: RunState, task: Task) -> str:
-    call = run.result_call(task) if task.item.tool and not run.is_parent(task) else None
     how: str = "replaced" if task.was_replaced else "skipped" if task.skipped else task.status
-    if call is None:
-        return f"{task.title} [{how}]"
-    how += ": made earlier, and not again" * (call.state == "replayed")
-    made = one_line(describe_call(call.tool, call.args), 200).replace("<", "\\u003c")
-    return f"{made if task.title.startswith(call.tool) else f'{task.title}: {made}'} [{how}]"
+    call = run.result_call(task)
+    is_old = call is not None and call.state == "replayed"
+    return f"{title_as_written(task)} [{how}{': made earlier, and not again' * is_old}]"
+
+
+def _call_of(run: RunState, task: Task) -> str:
+    call = run.result_call(task) if task.item.tool and not run.is_parent(task) else None
+    return one_line(describe_call(call.tool, call.args), 200) if call else ""
 
 
 def _text_of(run: RunState, task: Task) -> str:

@@ -16,6 +16,7 @@ from taskwood.prompts.sections import (
     the_answers,
     the_output,
     the_request,
+    title_as_written,
 )
 from taskwood.runs.account import describe_call
 from taskwood.runs.entries import Question
@@ -31,7 +32,7 @@ async def situation(context: TaskContext) -> str:
     await recall_facts(context)
     given, failure = run.given_to(task), task.attempt.failure
     is_the_whole_job = task.item.parent == ROOT and len(run.children(run.root)) == 1
-    parents = [each.title for each in run.lineage(task)][1:-1]
+    parents = [title_as_written(each) for each in run.lineage(task)][1:-1]
     return sections(
         *the_request(run, task.started_at),  # the same in each turn, to be cached
         ("Why the plan exists", filled_in(run, run.root, run.root.item.description, PAGE)),

@@ -1,12 +1,13 @@
 """The account: every change that a run made or meant to make, and what became of it."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from taskwood.errors import ValidationError
-from taskwood.plans.references.resolving import resolve
+from taskwood.plans.dependencies import template_of
+from taskwood.plans.plan import MAX_TASKS, Item
+from taskwood.plans.references.resolving import Scope, resolve
 from taskwood.runs.entries import Call, CallState, Question, Task
 from taskwood.runs.phrases import phrases_for
 from taskwood.runs.results import scope_of
@@ -50,9 +51,8 @@ def actions_of(run: RunState) -> list[Action]:
     reached |= {call.task_id for call in run.calls.values() if call.state == "replayed"}
     for task in run.tasks.values():
         is_covered = task.id in reached or run.is_parent(task) or task.recovery == "repair"
-        if task.item.tool and task.item.changes and not is_covered:
-            args = _planned_args(run, task)
-            actions.append(Action(task.id, task.item.tool, task.item.server, args, "notMade"))
+        if not is_covered:
+            actions += _planned(task, task.item, scope_of(run, task))
     return actions
 
 
@@ -99,13 +99,25 @@ def _only_asked(run: RunState) -> Iterator[Action]:
         yield Action(asked.task_id, asked.tool or "", asked.server, args, state, asked.answered_at)
 
 
-def _planned_args(run: RunState, task: Task) -> dict[str, Any]:
+def _planned(task: Task, item: Item, scope: Scope) -> Iterator[Action]:
     """With each value that is known by now in the place of its reference."""
-    args, scope = dict(task.item.args), scope_of(run, task)
-    for name, written in args.items():
-        with suppress(ValidationError):
-            args[name] = resolve(written, scope)
-    return args
+    if not (item.changes or item.template):
+        return
+    elements = None if item.for_each is None else _known(item.for_each, scope)
+    is_listed = isinstance(elements, list) and len(elements) <= MAX_TASKS
+    for each in [replace(scope, element=[e]) for e in elements or ()] if is_listed else [scope]:
+        if item.tool:
+            args = {name: _known(written, each) for name, written in item.args.items()}
+            yield Action(task.id, item.tool, item.server, args, "notMade")
+        for subtask in template_of(item):
+            yield from _planned(task, replace(subtask, for_each=None), each)
+
+
+def _known(written: Any, scope: Scope) -> Any:
+    try:
+        return resolve(written, scope)
+    except ValidationError:
+        return written
 
 
 def _shown(value: Any) -> str:

@@ -28,6 +28,7 @@ class RunState:
         self.calls: dict[str, Call] = {}
         self.questions: dict[str, Question] = {}
         self.spawned: dict[str, Task] = {}  # the subtasks of programs, by the place of their call
+        self.recovered: set[str] = set()  # tasks that were repaired or replanned
         self.notes: dict[str, Note] = {}
         self.always: dict[tuple[str | None, str | None], Question] = {}  # by tool and server
         self.sequence = 0  # of the call that was stored last
@@ -57,6 +58,8 @@ class RunState:
                 for source in entry.item.refers_to:
                     self._readers[source].append(entry.id)
             self.tasks[entry.id] = entry
+            if entry.recovery:
+                self.recovered.add(entry.id)
             if entry.item.spawned_at:
                 self.spawned[entry.item.spawned_at] = entry
         elif isinstance(entry, Call):
