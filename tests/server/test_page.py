@@ -171,7 +171,7 @@ def test_both_languages_have_the_same_labels(api, visit):
     keys = """async (language) => {
         const paths = (labels) => Object.entries(labels).flatMap(([key, value]) =>
             typeof value === "string" ? key : paths(value).map((path) => `${key}.${path}`));
-        return paths((await import(`/page/labels.${language}.js`)).default);
+        return paths((await import(`/page/words/${language}.js`)).default);
     }"""
     page = visit(api)
     assert page.evaluate(keys, "en") == page.evaluate(keys, "ru") != []

@@ -1,13 +1,13 @@
 // Shows the view that the address names.
 
-import { fill, h, redraw } from "./dom.js";
-import { historyView } from "./history-view.js";
-import { inboxView } from "./inbox-view.js";
-import { language, t } from "./labels.js";
-import { onOverview, overview, refreshOverview } from "./overview.js";
-import { requestView } from "./request-view.js";
-import { runView } from "./run-view.js";
-import { sidebar } from "./sidebar.js";
+import { fill, h, redraw } from "./parts/dom.js";
+import { historyView } from "./views/history.js";
+import { inboxView } from "./views/inbox.js";
+import { language, t } from "./words/labels.js";
+import { onOverview, overview, refreshOverview } from "./data/overview.js";
+import { requestView } from "./views/request.js";
+import { runView } from "./run/view.js";
+import { sidebar } from "./views/sidebar.js";
 
 const main = h("main", { tabindex: -1 });
 const connection = h("p.connection", { role: "status" });

@@ -1,8 +1,8 @@
-import { post } from "./api.js";
-import { fill, h } from "./dom.js";
-import { t } from "./labels.js";
-import { knownTools, refreshOverview } from "./overview.js";
-import { attempts, runLink, sendOnEnter } from "./parts.js";
+import { post } from "../data/api.js";
+import { fill, h } from "../parts/dom.js";
+import { t } from "../words/labels.js";
+import { knownTools, refreshOverview } from "../data/overview.js";
+import { attempts, runLink, sendOnEnter } from "../parts/pieces.js";
 
 const DRAFT = "taskwood-draft";
 const SHOWN_TOOLS = 40;

@@ -1,8 +1,8 @@
 // Edits a call's arguments: a field for each, or all of them as JSON, to add or drop one.
 
-import { fill, h } from "./dom.js";
-import { asText, parse } from "./json.js";
-import { t } from "./labels.js";
+import { fill, h } from "../parts/dom.js";
+import { asText, parse } from "../data/json.js";
+import { t } from "../words/labels.js";
 
 export function argumentEditor(args, attempt) {
   const element = h("div.editor.stack");

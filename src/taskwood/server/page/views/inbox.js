@@ -1,9 +1,9 @@
-import { h } from "./dom.js";
-import { icon } from "./icons.js";
-import { t } from "./labels.js";
-import { onOverview, overview, refreshOverview } from "./overview.js";
-import { runLink } from "./parts.js";
-import { questionList } from "./questions.js";
+import { h } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { t } from "../words/labels.js";
+import { onOverview, overview, refreshOverview } from "../data/overview.js";
+import { runLink } from "../parts/pieces.js";
+import { questionList } from "../questions/list.js";
 
 export function inboxView(signal) {
   const list = questionList({

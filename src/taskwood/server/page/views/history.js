@@ -1,10 +1,10 @@
-import { get } from "./api.js";
-import { costFigures, costTables } from "./cost.js";
-import { fill, h, redraw } from "./dom.js";
-import { count, duration, moment } from "./format.js";
-import { t } from "./labels.js";
-import { onOverview, overview } from "./overview.js";
-import { figures, runLink, statusPill, table } from "./parts.js";
+import { get } from "../data/api.js";
+import { costFigures, costTables } from "../parts/cost.js";
+import { fill, h, redraw } from "../parts/dom.js";
+import { count, duration, moment } from "../words/format.js";
+import { t } from "../words/labels.js";
+import { onOverview, overview } from "../data/overview.js";
+import { figures, runLink, statusPill, table } from "../parts/pieces.js";
 
 const STATUSES = ["waiting", "in_progress", "pending", "completed", "failed", "cancelled"];
 const PAGE = 50;

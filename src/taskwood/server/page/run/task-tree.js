@@ -1,9 +1,9 @@
 // The tasks as a tree, each with its bar on the timeline. A row opens to show the details.
 
-import { arrange, fill, h, redraw, remember } from "./dom.js";
-import { between } from "./format.js";
-import { t } from "./labels.js";
-import { statusMark } from "./parts.js";
+import { arrange, fill, h, redraw, remember } from "../parts/dom.js";
+import { between } from "../words/format.js";
+import { t } from "../words/labels.js";
+import { statusMark } from "../parts/pieces.js";
 import { taskDetails } from "./task-details.js";
 import { timeline } from "./timeline.js";
 

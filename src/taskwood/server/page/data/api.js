@@ -1,7 +1,7 @@
 // Talks to the server. URLs are relative, so that the app may be mounted under any path.
 
 import { parse } from "./json.js";
-import { t } from "./labels.js";
+import { t } from "../words/labels.js";
 import { askForToken, storedToken } from "./token.js";
 
 export class Refusal extends Error {}

@@ -1,11 +1,11 @@
 // Open questions as cards. A card lives as long as its list, so what was typed in it stays.
 
-import { post, runPath } from "./api.js";
+import { post, runPath } from "../data/api.js";
 import { argumentEditor } from "./argument-editor.js";
-import { arrange, fill, h, remember } from "./dom.js";
-import { icon } from "./icons.js";
-import { t } from "./labels.js";
-import { argumentList, attempts, sendOnEnter } from "./parts.js";
+import { arrange, fill, h, remember } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { t } from "../words/labels.js";
+import { argumentList, attempts, sendOnEnter } from "../parts/pieces.js";
 
 /** `about` says what a question belongs to. */
 export function questionList({ about, onAnswered }) {

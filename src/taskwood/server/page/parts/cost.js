@@ -1,9 +1,9 @@
 // What a run cost, or all runs together: their metrics have one shape.
 
 import { h } from "./dom.js";
-import { count, duration } from "./format.js";
-import { t } from "./labels.js";
-import { table } from "./parts.js";
+import { count, duration } from "../words/format.js";
+import { t } from "../words/labels.js";
+import { table } from "./pieces.js";
 
 export const costFigures = (metrics) => [
   [t.time, duration(metrics.durationSeconds)],

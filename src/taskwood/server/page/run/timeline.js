@@ -1,7 +1,7 @@
 // Places tasks and calls on one scale of time, so that what ran in parallel lines up.
 
-import { h } from "./dom.js";
-import { t } from "./labels.js";
+import { h } from "../parts/dom.js";
+import { t } from "../words/labels.js";
 
 const WAIT_SHARE = 0.2;
 

@@ -1,7 +1,7 @@
 // The page's own words, in the first of the browser's languages that it knows.
 
-import en from "./labels.en.js";
-import ru from "./labels.ru.js";
+import en from "./en.js";
+import ru from "./ru.js";
 
 const KNOWN = { en, ru };
 

@@ -1,7 +1,7 @@
 // Asks for the server's token, and keeps it for as long as the tab lives.
 
-import { h } from "./dom.js";
-import { t } from "./labels.js";
+import { h } from "../parts/dom.js";
+import { t } from "../words/labels.js";
 
 const KEY = "taskwood-token";
 let asking = null;

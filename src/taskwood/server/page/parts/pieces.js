@@ -2,8 +2,8 @@
 
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
-import { asText } from "./json.js";
-import { t } from "./labels.js";
+import { asText } from "../data/json.js";
+import { t } from "../words/labels.js";
 
 const SHOWN_CHARACTERS = 4_000;
 

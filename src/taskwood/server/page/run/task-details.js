@@ -1,10 +1,10 @@
 // What an opened task shows.
 
-import { h } from "./dom.js";
-import { between } from "./format.js";
-import { parse } from "./json.js";
-import { t } from "./labels.js";
-import { argumentList, longText } from "./parts.js";
+import { h } from "../parts/dom.js";
+import { between } from "../words/format.js";
+import { parse } from "../data/json.js";
+import { t } from "../words/labels.js";
+import { argumentList, longText } from "../parts/pieces.js";
 
 export function taskDetails(task, calls) {
   const { args, description, when, forEach, template } = task;

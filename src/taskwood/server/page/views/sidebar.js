@@ -1,8 +1,8 @@
-import { arrange, fill, h, redraw } from "./dom.js";
-import { icon } from "./icons.js";
-import { t } from "./labels.js";
-import { onOverview, overview } from "./overview.js";
-import { runLink, statusMark } from "./parts.js";
+import { arrange, fill, h, redraw } from "../parts/dom.js";
+import { icon } from "../parts/icons.js";
+import { t } from "../words/labels.js";
+import { onOverview, overview } from "../data/overview.js";
+import { runLink, statusMark } from "../parts/pieces.js";
 
 export function sidebar() {
   const badge = h("span.badge");

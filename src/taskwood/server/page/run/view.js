@@ -1,12 +1,12 @@
-import { post, runPath } from "./api.js";
-import { costFigures, costTables } from "./cost.js";
-import { fill, h, redraw } from "./dom.js";
-import { count, moment } from "./format.js";
-import { t } from "./labels.js";
-import { followRun } from "./live-run.js";
-import { knownTools, refreshOverview } from "./overview.js";
-import { attempts, figures, longText, statusMark, statusPill } from "./parts.js";
-import { questionList } from "./questions.js";
+import { post, runPath } from "../data/api.js";
+import { costFigures, costTables } from "../parts/cost.js";
+import { fill, h, redraw } from "../parts/dom.js";
+import { count, moment } from "../words/format.js";
+import { t } from "../words/labels.js";
+import { followRun } from "../data/live-run.js";
+import { knownTools, refreshOverview } from "../data/overview.js";
+import { attempts, figures, longText, statusMark, statusPill } from "../parts/pieces.js";
+import { questionList } from "../questions/list.js";
 import { taskTree } from "./task-tree.js";
 
 const ENDINGS = ["completed", "failed", "cancelled"];
