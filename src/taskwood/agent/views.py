@@ -92,6 +92,7 @@ class Answer(View):
     _shown = ("id", "text", "answer")
 
     id: str
+    kind: QuestionKind
     task_id: str
     text: str
     answer: str

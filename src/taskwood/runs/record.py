@@ -126,6 +126,7 @@ def question_record(question: Question) -> Json:
 def answer_record(question: Question) -> Json:
     return {
         "id": question.id,
+        "kind": question.kind,
         "taskId": question.task_id,
         "text": question.text,
         "answer": question.answer,

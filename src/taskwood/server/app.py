@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 
 from taskwood.agent.facade import Agent
 from taskwood.errors import ConfigurationError
-from taskwood.server import replies, routes
+from taskwood.server import page_routes, replies, routes
 from taskwood.server.guard import Guard
 
 PAGE = Path(__file__).with_name("page")
@@ -54,6 +54,7 @@ def create_app(agent: Agent, *, allowed_hosts: Iterable[str] = ()) -> FastAPI:
     described_token = Depends(HTTPBearer(auto_error=False))  # it is the guard that checks it
     app.include_router(routes.public)
     app.include_router(routes.api, dependencies=[described_token] if token else [])
+    app.include_router(page_routes.router)
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:

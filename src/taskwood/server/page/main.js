@@ -1,40 +1,49 @@
 // Shows the view that the address names.
 
+import { onOverview, overview, refreshOverview, refreshTools, waitingCount } from "./data/overview.js";
+import { alertList } from "./parts/alerts.js";
 import { fill, h, redraw } from "./parts/dom.js";
+import { keepFocus } from "./parts/focus.js";
+import { runView } from "./run/view.js";
 import { historyView } from "./views/history.js";
 import { inboxView } from "./views/inbox.js";
-import { language, t } from "./words/labels.js";
-import { onOverview, overview, refreshOverview } from "./data/overview.js";
 import { requestView } from "./views/request.js";
-import { runView } from "./run/view.js";
+import { schedulesView } from "./views/schedules.js";
 import { sidebar } from "./views/sidebar.js";
+import { toolProblems } from "./views/tool-problems.js";
+import { language, t } from "./words/labels.js";
 
-const main = h("main", { tabindex: -1 });
+const stage = h("div");
+const main = h("main", { tabindex: -1 }, toolProblems(), stage);
 const connection = h("p.connection", { role: "status" });
 const skip = h("button.skip", { onclick: () => main.focus() }, t.skip);
 let visit;
 
 function viewFor(address, signal) {
-  const [, place, id] = address.split("/");
+  const [path, query] = address.split("?");
+  const [, place, id] = path.split("/");
   if (place === "runs" && id) return runView(decodeURIComponent(id), signal);
   if (place === "inbox") return inboxView(signal);
-  if (place === "history") return historyView(signal);
-  return requestView();
+  if (place === "history") return historyView(new URLSearchParams(query), signal);
+  if (place === "schedules") return schedulesView(signal);
+  return requestView(signal);
 }
 
 function show() {
   visit?.abort();
   visit = new AbortController();
-  fill(main, viewFor(location.hash, visit.signal));
+  fill(stage, viewFor(location.hash, visit.signal));
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   scrollTo(0, 0);
+  refreshTools();
 }
 
 document.documentElement.lang = language;
-fill(document.body, skip, sidebar(), main, connection);
+history.scrollRestoration = "manual"; // a view has no height until its data has come
+fill(document.body, skip, alertList, sidebar(), main, connection);
+keepFocus(main);
 onOverview(() => {
-  const waiting = overview.questions?.length;
-  document.title = waiting ? `(${waiting}) Taskwood` : "Taskwood";
+  document.title = waitingCount() ? `(${waitingCount()}) Taskwood` : "Taskwood";
   const { problem } = overview;
   redraw(connection, problem, () => problem && `${problem} ${t.reconnecting}`);
 });

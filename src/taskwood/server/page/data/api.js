@@ -2,19 +2,27 @@
 
 import { parse } from "./json.js";
 import { t } from "../words/labels.js";
+import { rewordedError } from "../words/rewording.js";
 import { askForToken, storedToken } from "./token.js";
 
-export class Refusal extends Error {}
+/** The server has answered, and has not done it. */
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(rewordedError(message));
+    this.status = status;
+  }
+}
 
 export const runPath = (id) => `runs/${encodeURIComponent(id)}`;
 
-export async function get(path) {
-  return parse(await (await send(path)).text());
-}
+export const get = (path) => call(path);
 
-export async function post(path, body = {}) {
-  return (await send(path, { method: "POST", body: JSON.stringify(body) })).json();
-}
+export const post = (path, body = {}) => call(path, { method: "POST", body: JSON.stringify(body) });
+
+export const remove = (path) => call(path, { method: "DELETE" });
+
+export const upload = (file) =>
+  call(`uploads?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file });
 
 /** A run's events. EventSource would do, but it cannot send a token. */
 export async function* events(runId, signal) {
@@ -29,14 +37,21 @@ export async function* events(runId, signal) {
   }
 }
 
+async function call(path, options) {
+  const response = await send(path, options);
+  return parse(await response.text().catch(unreachable));
+}
+
+function unreachable() {
+  throw new Error(t.unreachable);
+}
+
 async function send(path, options = {}) {
   for (;;) {
     const token = storedToken();
-    const headers = { "Content-Type": "application/json" };
+    const headers = options.body instanceof File ? {} : { "Content-Type": "application/json" };
     if (token) headers.Authorization = `Bearer ${token}`;
-    const response = await fetch(`api/${path}`, { ...options, headers }).catch(() => {
-      throw new Error(t.unreachable);
-    });
+    const response = await fetch(`api/${path}`, { ...options, headers }).catch(unreachable);
     if (response.ok) return response;
     if (response.status !== 401) throw await failureOf(response);
     if (token === storedToken()) await askForToken({ wasWrong: Boolean(token) });
@@ -45,5 +60,6 @@ async function send(path, options = {}) {
 
 async function failureOf(response) {
   const { error } = await response.json().catch(() => ({})); // a proxy's error is not JSON
-  return error ? new Refusal(error) : new Error(`${t.unreachable} (${response.status})`);
+  if (error) return new Refusal(error, response.status);
+  return new Error(`${t.unreachable} (${response.status})`);
 }

@@ -1,11 +1,21 @@
-// JSON that keeps large numbers exact: an approval must show, and send back, the very id.
+// JSON that keeps numbers as they were written: an approval must show, and send back, the very
+// id that is too large for a double, and `1.0` and not `1`.
+
+class WrittenNumber extends Number {
+  constructor(source) {
+    super(source);
+    this.toJSON = () => JSON.rawJSON(source);
+  }
+}
 
 export function parse(text) {
   return JSON.parse(text, (key, value, context) => {
-    const isRounded = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-    return isRounded && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+    const wouldChange = typeof value === "number" && context && String(value) !== context.source;
+    return wouldChange ? new WrittenNumber(context.source) : value;
   });
 }
+
+export const isNumber = (value) => typeof value === "number" || value instanceof Number;
 
 export const pretty = (value) => JSON.stringify(value, null, 2);
 

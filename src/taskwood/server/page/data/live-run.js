@@ -1,18 +1,37 @@
 // Keeps one run's record current. Each new stream starts with the whole record, so none is missed.
 
-import { events, Refusal } from "./api.js";
+import { events, get, Refusal, runPath } from "./api.js";
 import { onOverview, overview } from "./overview.js";
 
 const RECONNECT_MS = 1_000;
+const ACCOUNT_MS = 1_000;
 
 /** Gives a function that looks again, for use after anything that may have set the run going. */
 export function followRun(id, { onChange, onRefusal, signal }) {
-  let run, stream, timer;
-  let isAtRest = false;
+  let run, stream, timer, accountTimer;
+  let [isAtRest, isAccountOld] = [false, false];
 
   function stop() {
     stream?.abort();
     clearTimeout(timer);
+  }
+
+  /** No event carries these three, so they are read again while the run changes. */
+  async function readAccount() {
+    const before = run;
+    isAccountOld = false;
+    const record = await get(runPath(id)).catch(() => null);
+    accountTimer = null;
+    if (signal.aborted) return;
+    if (isAccountOld) readAccountSoon();
+    if (!record || run !== before) return;
+    const { actions, answers, notes } = record;
+    onChange(Object.assign(run, { actions, answers, notes }));
+  }
+
+  function readAccountSoon() {
+    isAccountOld = true;
+    accountTimer ??= setTimeout(readAccount, ACCOUNT_MS + run.tasks.size); // a big record costs more
   }
 
   async function connect() {
@@ -27,6 +46,7 @@ export function followRun(id, { onChange, onRefusal, signal }) {
         if (event.type === "error") throw new Refusal(event.error);
         run = applied(run, event);
         isAtRest = event.type === "end";
+        if (!event.run) readAccountSoon();
         onChange(run);
       }
     } catch (error) {
@@ -41,10 +61,10 @@ export function followRun(id, { onChange, onRefusal, signal }) {
   // A run at rest sends nothing, yet someone may answer it from a terminal or another tab.
   onOverview(() => {
     if (!isAtRest || !run || !overview.runs) return;
-    const status = overview.runs.find((each) => each.runId === id)?.status ?? run.status;
-    const asked = overview.questions.filter((question) => question.runId === id);
-    const ids = (questions) => questions.map((question) => question.id).join();
-    if (status !== run.status || ids(asked) !== ids(run.questions)) connect();
+    const listed = [...overview.inbox, ...overview.runs].find((each) => each.runId === id);
+    const standing = ({ status, questions }) => [status, ...questions.map(({ id }) => id)].join();
+    const hasMoved = listed ? standing(listed) !== standing(run) : run.status === "waiting";
+    if (hasMoved) connect();
   }, signal);
   document.addEventListener("visibilitychange", connect, { signal });
   signal.addEventListener("abort", stop);

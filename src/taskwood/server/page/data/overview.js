@@ -1,38 +1,53 @@
-// What every view may want to know: the newest runs, the open questions and the tools.
+// What every view may want to know: the newest runs, those that need a person, and the tools.
 
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 
 const POLL_MS = 2_000;
 const RECENT_RUNS = 12;
 const changes = new EventTarget();
-let timer, tools;
+let timer;
 let newestLook = 0;
 
-export const overview = { runs: null, questions: null, problem: null };
+export const overview = {
+  runs: null,
+  inbox: [],
+  problem: null,
+  tools: new Map(), // by name
+  toolProblems: [],
+};
+
+/** The open questions, and the runs that need a person though they ask nothing. */
+export const waitingCount = () =>
+  overview.inbox.reduce((sum, run) => sum + (run.questions.length || 1), 0);
 
 export function onOverview(listener, signal) {
   changes.addEventListener("change", listener, { signal });
-  if (overview.runs) listener();
+  listener();
 }
 
 export async function refreshOverview() {
   clearTimeout(timer);
   const look = ++newestLook;
-  const found = await Promise.all([get(`runs?limit=${RECENT_RUNS}`), get("questions")]).then(
-    ([{ runs }, { questions }]) => ({ runs, questions, problem: null }),
+  const found = await Promise.all([get(`runs?limit=${RECENT_RUNS}`), get("inbox")]).then(
+    ([recent, inbox]) => ({ runs: recent.runs, inbox: inbox.runs, problem: null }),
     (error) => ({ problem: error.message }),
   );
   if (look !== newestLook) return;
   timer = setTimeout(refreshOverview, POLL_MS);
-  Object.assign(overview, found);
-  changes.dispatchEvent(new Event("change"));
+  if (overview.problem && !found.problem) refreshTools(); // the server may have been restarted
+  update(found);
 }
 
-/** By name. A view can do without them, so a failure gives none. */
-export async function knownTools() {
-  tools ??= await get("tools").then(
-    (reply) => new Map(reply.tools.map((tool) => [tool.name, tool])),
-    () => null,
-  );
-  return tools ?? new Map();
+/** A view can do without them, so a failure changes nothing. */
+export const refreshTools = () => get("tools").then(takeTools, () => {});
+
+export const retryToolServers = () => post("tools/retry").then(takeTools);
+
+function takeTools({ tools, problems }) {
+  update({ tools: new Map(tools.map((tool) => [tool.name, tool])), toolProblems: problems });
+}
+
+function update(found) {
+  Object.assign(overview, found);
+  changes.dispatchEvent(new Event("change"));
 }

@@ -11,10 +11,11 @@ export const storedToken = () => sessionStorage.getItem(KEY);
 /** All the requests that were refused wait for the same dialog. */
 export function askForToken({ wasWrong }) {
   asking ??= new Promise((resolve) => {
-    const field = h("input", { type: "password", required: true, pattern: "[ -~]+" });
+    const field = h("input", { type: "password" });
     const onsubmit = (event) => {
       event.preventDefault();
-      sessionStorage.setItem(KEY, field.value.trim());
+      // A header cannot carry other characters. With "?" for them, the token is just wrong.
+      sessionStorage.setItem(KEY, field.value.trim().replace(/[^ -~]/g, "?"));
       dialog.remove();
       asking = null;
       resolve();

@@ -1,23 +1,26 @@
 // What a run cost, or all runs together: their metrics have one shape.
 
 import { h } from "./dom.js";
-import { count, duration } from "../words/format.js";
+import { count, dollars, duration } from "../words/format.js";
 import { t } from "../words/labels.js";
-import { table } from "./pieces.js";
+import { figures, table } from "./pieces.js";
 
-export const costFigures = (metrics) => [
+const costFigures = (metrics) => [
   [t.time, duration(metrics.durationSeconds)],
   [t.modelCalls, count(metrics.modelCalls)],
   [t.tokens, count(metrics.inputTokens + metrics.outputTokens)],
   [t.toolCalls, count(metrics.toolCalls)],
+  ...(metrics.costUsd > 0 ? [[t.price, dollars(metrics.costUsd)]] : []),
 ];
 
-export function costTables({ byRole, byTool }) {
+export function costSection(metrics, ...moreFigures) {
+  const { byRole, byTool } = metrics;
   const tables = [
     usage([t.role, t.calls, t.tokensIn, t.tokensOut], byRole, "inputTokens", "outputTokens"),
     usage([t.tool, t.calls, t.failures], byTool, "failed"),
   ].filter(Boolean);
-  return tables.length > 0 && [h("h2", t.cost), h("div.cost", tables)];
+  const totals = figures([...moreFigures, ...costFigures(metrics)]);
+  return tables.length > 0 && [h("h2", t.cost), totals, h("div.cost", tables)];
 }
 
 function usage(heads, uses, ...keys) {

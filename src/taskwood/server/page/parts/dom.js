@@ -3,7 +3,10 @@
 // Control characters and direction marks would let a tool's text disguise itself.
 const UNPRINTABLE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
-const escaped = (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
+export function escaped(mark) {
+  const digits = mark.codePointAt(0).toString(16);
+  return digits.length > 4 ? `\\U${digits.padStart(8, "0")}` : `\\u${digits.padStart(4, "0")}`;
+}
 
 /** `h("a.link", {href}, "text", child)`. A key such as `onclick` adds a listener. */
 export function h(selector, ...rest) {
@@ -41,12 +44,29 @@ export function redraw(element, data, draw) {
 /** Makes `nodes` the children of `parent`. Those that are in place already are not touched. */
 export function arrange(parent, nodes) {
   const wanted = new Set(nodes);
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  const old = [...parent.children];
+  const place = old.findIndex((child) => child.contains(document.activeElement));
+  for (const child of old) if (!wanted.has(child)) child.remove();
   let next = parent.firstElementChild;
   for (const node of nodes) {
     if (node === next) next = next.nextElementSibling;
     else parent.insertBefore(node, next);
   }
+  // To the card that takes the place, and not to its button: a second Enter must approve nothing.
+  const heir = nodes[place] ?? nodes.at(-1);
+  if (place >= 0 && !wanted.has(old[place]) && heir) focusOn(heir);
+}
+
+/** Any element will do. One that is no control stays out of the order of Tab. */
+export function focusOn(element) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+}
+
+/** Calls `listener` after each change to the page that may move or hide something. */
+export function onPageChange(listener) {
+  const watched = { subtree: true, childList: true, attributeFilter: ["hidden", "open"] };
+  new MutationObserver(listener).observe(document.body, watched);
 }
 
 export function remember(map, key, make) {

@@ -2,12 +2,20 @@
 
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
-import { asText } from "../data/json.js";
+import { count } from "../words/format.js";
 import { t } from "../words/labels.js";
 
 const SHOWN_CHARACTERS = 4_000;
 
 export const runLink = (id) => `#/runs/${encodeURIComponent(id)}`;
+
+/** Three kinds of run are `pending`, and only the queued one needs nobody. */
+export function shownStatus({ status, questions, queued, awaitsReview }) {
+  if (questions.length) return "waiting";
+  if (status !== "pending") return status;
+  if (queued) return "queued";
+  return awaitsReview ? "review" : "stopped";
+}
 
 export const statusPill = (status) =>
   h("span.pill", { "data-status": status }, icon(status), t.status[status]);
@@ -29,13 +37,21 @@ export function longText(text, selector = "div.text") {
   return whole;
 }
 
-/** Never cut short: an approval covers exactly what it shows. */
-export function argumentList(args) {
-  const rows = Object.entries(args).map(([name, value]) => [
-    h("dt", name),
-    h("dd.text", asText(value)),
-  ]);
-  return h("dl.arguments", rows);
+/** The first `size` of a long list, and a button for the next. */
+export function paged(entries, draw, size = 20) {
+  const list = h("ul.entries");
+  const more = h("button.link", { onclick: extend });
+
+  function extend() {
+    const from = list.children.length;
+    list.append(...entries.slice(from, from + size).map((entry) => h("li", draw(entry))));
+    const left = entries.length - list.children.length;
+    fill(more, `${t.showMore} (${count(left)})`).hidden = left === 0;
+    size *= 2;
+  }
+
+  extend();
+  return [list, more];
 }
 
 export const figures = (pairs) =>
@@ -50,30 +66,3 @@ export const table = (heads, rows) =>
     h("thead", h("tr", heads.map((head) => h("th", { scope: "col" }, head)))),
     h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))),
   );
-
-/** Gives `attempt`, which does one thing at a time and shows in `problem` why it failed. */
-export function attempts(area) {
-  const problem = h("p.problem.text", { role: "alert" });
-  async function attempt(work) {
-    if (area.ariaBusy === "true") return;
-    area.ariaBusy = "true";
-    fill(problem);
-    try {
-      await work();
-    } catch (error) {
-      fill(problem, error.message);
-    } finally {
-      area.ariaBusy = "false";
-    }
-  }
-  return { attempt, problem };
-}
-
-/** Enter sends the field's form, and Shift+Enter starts a line. A phone has no Shift+Enter. */
-export function sendOnEnter(event) {
-  const isPlainEnter = event.key === "Enter" && !event.shiftKey && !event.isComposing;
-  if (isPlainEnter && !matchMedia("(pointer: coarse)").matches) {
-    event.preventDefault();
-    event.target.form.requestSubmit();
-  }
-}

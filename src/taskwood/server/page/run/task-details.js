@@ -1,13 +1,16 @@
 // What an opened task shows.
 
-import { h } from "../parts/dom.js";
-import { between } from "../words/format.js";
 import { parse } from "../data/json.js";
+import { argumentList } from "../parts/calls.js";
+import { h } from "../parts/dom.js";
+import { longText, paged } from "../parts/pieces.js";
+import { between } from "../words/format.js";
 import { t } from "../words/labels.js";
-import { argumentList, longText } from "../parts/pieces.js";
+import { reworded } from "../words/rewording.js";
+import { answerGiven } from "./account.js";
 
-export function taskDetails(task, calls) {
-  const { args, description, when, forEach, template } = task;
+export function taskDetails(task, { calls, answers, args }) {
+  const { description, when, forEach, template, code } = task;
   const { result, error, researchQuery, workflowSteps } = task;
   const isPlanned = !calls.length && Object.keys(args ?? {}).length > 0;
   const isOwnResult = result && result !== error && result !== calls.at(-1)?.result;
@@ -16,12 +19,14 @@ export function taskDetails(task, calls) {
     [t.onlyIf, when !== null && asWritten(when)],
     [t.forEach, forEach !== null && asWritten(forEach)],
     [t.eachRound, !task.startedAt && template.length && h("div.stack", template.map(plannedBox))],
-    [t.error, error && longText(error, "div.text.problem")],
+    [t.program, code && longText(code, "div.text.code")],
+    [t.error, error && longText(reworded(error), "div.text.problem")],
     [t.result, isOwnResult && longText(result)],
     [t.query, researchQuery && longText(researchQuery)],
     [t.steps, workflowSteps.length && h("ol", workflowSteps.map((step) => h("li.text", step)))],
     [t.arguments, isPlanned && h("div.call-box", argumentList(args))],
-    [t.calls, calls.length && h("div.stack", calls.map(callBox))],
+    [t.yourWords, answers.length && paged(answers, answerGiven)],
+    [t.calls, calls.length && paged(calls, callBox)],
   ].filter(([, content]) => content);
   if (!parts.length) return h("p.muted", t.nothingYet);
   return parts.map(([name, content]) => h("div", h("h3.caption", name), content));

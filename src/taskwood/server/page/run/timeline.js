@@ -4,6 +4,7 @@ import { h } from "../parts/dom.js";
 import { t } from "../words/labels.js";
 
 const WAIT_SHARE = 0.2;
+const MOST_BARS = 300; // of one task's calls: a program may make thousands
 
 /** Gives a function that draws one task's bars, or null if nothing has started. */
 export function timeline(run) {
@@ -46,7 +47,7 @@ export function timeline(run) {
 
   return ({ startedAt, completedAt }, calls) => [
     startedAt && bar(h("span.bar"), startedAt, completedAt),
-    calls.map((call) =>
+    calls.slice(-MOST_BARS).map((call) =>
       bar(h("span.bar.call", { title: call.toolName }), call.startedAt, call.endedAt ?? completedAt),
     ),
     cuts.map(cut),

@@ -16,6 +16,12 @@ const inLargerUnits = Object.entries(UNITS).map(([unit, size]) => [size, inUnit(
 
 export const count = new Intl.NumberFormat(language).format;
 
+export const dollars = new Intl.NumberFormat(language, {
+  style: "currency",
+  currency: "USD",
+  maximumSignificantDigits: 3,
+}).format;
+
 export const moment = (iso) => dateAndTime.format(new Date(iso));
 
 export function duration(seconds) {

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.desk import ANNA, PETR
+from support.page import expect_status, press, row
 from support.rig import ask, done, plan, step, task
 from taskwood import read_only
 
@@ -13,18 +14,6 @@ pytestmark = pytest.mark.slow
 
 MAIL = step("mail", "send", **ANNA)
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b>bold</b>'
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def row(page, title):
-    return page.locator("details", has=page.locator(".title", has_text=title))
-
-
-def expect_status(page, words):
-    expect(page.locator("header .pill")).to_have_text(words)
 
 
 def test_a_request_a_question_an_edited_approval_and_a_reload(api, desk, visit):
@@ -54,7 +43,7 @@ def test_a_request_a_question_an_edited_approval_and_a_reload(api, desk, visit):
     page.reload()
     expect(row(page, "Step room").get_by_role("img", name="Running")).to_be_visible()
     press(page, "Edit")
-    page.get_by_role("textbox", name="to").fill(PETR["to"])
+    page.get_by_role("textbox", name="to", exact=True).fill(PETR["to"])
     desk.stuck.clear()  # the run changes under the open editor
     expect_status(page, "Waiting for you")
     press(page, "Approve with changes")
@@ -85,7 +74,7 @@ def test_markup_stays_text(api, desk, visit):
     expect(page.get_by_role("article")).to_contain_text("\\u202eanna")
     press(page, "Approve")
     expect_status(page, "Completed")
-    page.locator("summary").first.click()
+    page.locator(".tree summary").first.click()
     for part in ("h1", ".title", ".output", ".notice", ".recent"):
         expect(page.locator(part).first).to_contain_text(MARKUP)
     expect(page.locator("body :is(b, script, img[src=x])")).to_have_count(0)
@@ -131,7 +120,7 @@ def test_a_bad_edit_is_explained_and_a_large_number_stays_exact(serving, desk, v
     page = visit(api, api.start(step("pay", "pay", account=2**63 - 1, amount=5)))
     expect(page.get_by_role("article")).to_contain_text(str(2**63 - 1))
     press(page, "Edit")
-    for amount, words in [("five", "not valid JSON"), ("[5]", "'amount'")]:
+    for amount, words in [("five", "must be a number"), ("[5]", "'amount'")]:
         page.get_by_role("textbox", name="amount").fill(amount)
         press(page, "Approve with changes")
         expect(page.get_by_role("alert")).to_contain_text(words)
@@ -170,7 +159,7 @@ def test_it_fits_a_phone_and_speaks_russian(api, visit):
 def test_both_languages_have_the_same_labels(api, visit):
     keys = """async (language) => {
         const paths = (labels) => Object.entries(labels).flatMap(([key, value]) =>
-            typeof value === "string" ? key : paths(value).map((path) => `${key}.${path}`));
+            typeof value !== "object" ? key : paths(value).map((path) => `${key}.${path}`));
         return paths((await import(`/page/words/${language}.js`)).default);
     }"""
     page = visit(api)

@@ -1,0 +1,54 @@
+// A call as a person checks it: its arguments, where each came from, and what it does to a file.
+
+import { asText } from "../data/json.js";
+import { t } from "../words/labels.js";
+import { escaped, h } from "./dom.js";
+
+const INVISIBLE = /((?![ \t\n]|\r\n)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc\u{1d159}])/u;
+const BRIEF_CHARACTERS = 80;
+const LINE_KINDS = { "+": "added", "-": "removed", "@": "hunk" };
+
+export const hasInvisible = (text) => INVISIBLE.test(text);
+
+/** Each character that cannot be seen by its code point, and a last line end as a sign. */
+export function revealed(text) {
+  const parts = text.replace(/\r?\n$/, "").split(INVISIBLE);
+  const shown = parts.map((part, index) => (index % 2 ? h("mark", escaped(part)) : part));
+  return h("span", shown, text.endsWith("\n") && h("span.muted", "↵"));
+}
+
+/** Never cut short: an approval covers exactly what it shows. */
+export function argumentList(args, origins = {}) {
+  const rows = Object.entries(args).map(([name, value]) => [
+    h("dt", revealed(name)),
+    h("dd.text", revealed(asText(value)), Object.hasOwn(origins, name) && origin(origins[name])),
+  ]);
+  return h("dl.arguments", rows);
+}
+
+/** On one line. Each value is cut by itself, so that a long text does not hide the address. */
+export function briefly(args) {
+  const parts = Object.entries(args).map(([name, value]) => {
+    const text = asText(value);
+    const start = text.slice(0, BRIEF_CHARACTERS).replaceAll("\n", " ");
+    return `${name}: ${start}${text.length > BRIEF_CHARACTERS ? "…" : ""}`;
+  });
+  return parts.join(" · ");
+}
+
+export const callLine = ({ tool, server, args }) =>
+  h("span", callName({ tool, server }), " ", revealed(briefly(args)));
+
+export const callName = ({ tool, server }) =>
+  h("span.call-name", revealed(tool), server && h("span.facts", ` ${t.onServer(server)}`));
+
+export function diffView(diff) {
+  const lines = diff.replace(/\n$/, "").split("\n");
+  const row = (line) => h("div", { "data-line": LINE_KINDS[line[0]] }, revealed(line));
+  return h("div.diff.code.text", { role: "group", "aria-label": t.diff }, lines.map(row));
+}
+
+function origin(source) {
+  const kind = ["user", "model"].includes(source) ? source : "tool";
+  return h("span.origin", { "data-origin": kind }, t.origin[kind](source));
+}

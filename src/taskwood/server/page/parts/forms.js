@@ -1,0 +1,59 @@
+// Sending what was typed, and saying why that failed.
+
+import { t } from "../words/labels.js";
+import { fill, h } from "./dom.js";
+
+/** Gives `attempt`, which does one thing at a time and shows in `problem` why it failed. */
+export function attempts(area) {
+  const problem = h("p.problem.text", { role: "alert" });
+  async function attempt(work) {
+    if (area.ariaBusy === "true") return;
+    area.ariaBusy = "true";
+    fill(problem);
+    try {
+      await work();
+    } catch (error) {
+      fill(problem, error.message);
+    } finally {
+      area.ariaBusy = "false";
+    }
+  }
+  return { attempt, problem };
+}
+
+/** Enter sends the field's form, and Shift+Enter starts a line. A phone has no Shift+Enter. */
+export function sendOnEnter(event) {
+  if (isPlainEnter(event) && !matchMedia("(pointer: coarse)").matches) {
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  }
+}
+
+export const isPlainEnter = ({ key, shiftKey, isComposing }) =>
+  key === "Enter" && !shiftKey && !isComposing;
+
+/** A form of one field, whose text is kept in `draft` until `send` has taken it. */
+export function replyForm({ label, action = t.send, draft, send }) {
+  const field = h("textarea", {
+    "aria-label": label,
+    placeholder: label,
+    rows: 1,
+    onkeydown: sendOnEnter,
+    oninput: () => draft.save(field.value),
+  });
+  field.value = draft.read() ?? "";
+  const form = h("form.stack", { onsubmit });
+  const { attempt, problem } = attempts(form);
+
+  function onsubmit(event) {
+    event.preventDefault();
+    if (!field.value.trim()) return field.focus();
+    attempt(async () => {
+      await send(field.value);
+      field.value = "";
+      draft.drop();
+    });
+  }
+
+  return fill(form, h("div.reply", field, h("button", action)), problem);
+}

@@ -1,0 +1,38 @@
+// Puts what the server has worded into the page's language. A run's phrases are stored as text, in
+// the language of its request, so they are found by their wording and the rest is left alone.
+
+import errors from "./errors.js";
+import { language, otherLanguage, t } from "./labels.js";
+
+const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`; // a call's argument, which is never reworded
+const SENTENCE_START = String.raw`(?<=^|[.:?] |^- )`;
+const IN_SENTENCE = String.raw`(?:(?!\. ).){1,500}?`;
+const SLOT = /\{(\w+)\}/g;
+
+const phrases = await fetch("page/phrases.json")
+  .then((response) => response.json())
+  .catch(() => []);
+const rules = [...phrases, ...errors].map((pair) => [patternOf(pair[otherLanguage]), pair[language]]);
+
+export function reworded(text) {
+  for (const [pattern, wording] of rules) {
+    text = text.replace(pattern, (found, ...rest) => {
+      const slots = rest.at(-1);
+      return slots.quoted ? found : wording.replace(SLOT, (_, name) => slots[name]);
+    });
+  }
+  return text;
+}
+
+/** The server's errors are in English. One that is not known here gets a first sentence that is. */
+export function rewordedError(text) {
+  if (language === "en") return text;
+  const known = reworded(text);
+  return known === text ? `${t.refused} ${text}` : known;
+}
+
+function patternOf(wording) {
+  const literal = wording.replace(/[.*+?^$()|[\]\\]/g, "\\$&");
+  const slotted = literal.replace(/\{(\w+)\}$/, "(?<$1>.*)").replace(SLOT, `(?<$1>${IN_SENTENCE})`);
+  return new RegExp(String.raw`(?<quoted>${QUOTED})|${SENTENCE_START}${slotted}(?=\s|$)`, "gm");
+}
