@@ -27,7 +27,7 @@ from taskwood.prompts.sections import (
 )
 from taskwood.runs.entries import Outcome, Task
 from taskwood.runs.evidence import evidence_of, failure_of, unmended_changes
-from taskwood.runs.reports import join, only_fed_another
+from taskwood.runs.reports import join, speaks_for_its_parent
 from taskwood.runs.results import is_lost, scope_of
 from taskwood.runs.state import RunState
 from taskwood.text import as_json
@@ -110,15 +110,7 @@ def _is_worth_a_model(context: TaskContext) -> bool:
         return False
     if all(_needs_no_model(run, task) for task in run.descendants(parent)):
         return False
-    children = run.children(parent)
-    last = [child for child in children if not only_fed_another(run, child)]
-    if len(last) != 1 or run.is_parent(last[0]) or (last[0].item.tool and not last[0].recovery):
-        return True
-    return any(_has_more_to_tell(run, child) for child in children if child is not last[0])
-
-
-def _has_more_to_tell(run: RunState, task: Task) -> bool:
-    return task.status != "completed" or any(call.changing for call in evidence_of(run, task))
+    return not speaks_for_its_parent(run, run.children(parent)[-1])
 
 
 def _needs_no_model(run: RunState, task: Task) -> bool:

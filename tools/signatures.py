@@ -10,7 +10,7 @@ from taskwood.tools.names import python_name
 from taskwood.tools.schemas import Schema, types_of
 
 MAX_DESCRIPTION = 240
-MAX_NOTE = 120
+MAX_NOTE = 200
 MAX_CHOICES = 12
 MAX_FIELDS = 30
 MAX_DEPTH = 3

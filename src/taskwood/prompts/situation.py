@@ -20,10 +20,12 @@ from taskwood.prompts.sections import (
 )
 from taskwood.runs.account import describe_call
 from taskwood.runs.entries import Question
+from taskwood.runs.reports import speaks_for_its_parent
 from taskwood.runs.results import filled_in, scope_of
 from taskwood.sandbox.values import as_text
 from taskwood.text import as_json, clip, one_line
 
+LAST_WORD = "It is the answer to the whole request: no report follows."
 UNKNOWN = "(a value that could not be had)"
 
 
@@ -31,7 +33,7 @@ async def situation(context: TaskContext) -> str:
     run, task = context.run, context.task
     await recall_facts(context)
     given, failure = run.given_to(task), task.attempt.failure
-    is_the_whole_job = task.item.parent == ROOT and len(run.children(run.root)) == 1
+    has_the_last_word = task.item.parent == ROOT and speaks_for_its_parent(run, task)
     parents = [title_as_written(each) for each in run.lineage(task)][1:-1]
     return sections(
         *the_request(run, task.started_at),  # the same in each turn, to be cached
@@ -43,6 +45,7 @@ async def situation(context: TaskContext) -> str:
         the_answers(_earlier_answers(context)),
         ("Your task is part of", " > ".join(reversed(parents))),
         ("Your task", _assignment(context)),
+        ("Its result", LAST_WORD * (has_the_last_word and bool(given))),
         (
             "Its data",
             None
@@ -53,7 +56,7 @@ async def situation(context: TaskContext) -> str:
             "Its result must be JSON that fits",
             None if task.item.schema is None else as_json(task.item.schema),
         ),
-        *[the_output(run)] * is_the_whole_job,
+        *[the_output(run)] * has_the_last_word,
         ("Calls already made for it (never repeat one that worked)", _earlier_calls(context)),
         ("Why it failed", as_data("error", failure.error or "") if failure else None),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from taskwood.plans.plan import ROOT
 from taskwood.runs.entries import FAILURES, Outcome, Task, TaskStatus
 from taskwood.runs.state import RunState
 from taskwood.text import clip, one_line
@@ -11,11 +12,29 @@ RESULT_LIMIT = 4_000  # of one result among several; the task itself keeps it wh
 JOIN_LIMIT = 40_000
 
 
-def only_fed_another(state: RunState, task: Task) -> bool:
+def _only_fed_another(state: RunState, task: Task) -> bool:
     """Whether another task took the result further, so that a reader needs little of it."""
     return any(
         reader.status == "completed" and not reader.skipped for reader in state.readers(task)
     )
+
+
+def speaks_for_its_parent(state: RunState, task: Task) -> bool:
+    """Whether a model or a program gives its result in words, having seen all that its siblings
+    did. A report would then only say it again."""
+    item = task.item
+    if item.parent is None or state.is_parent(task) or (item.tool and not task.recovery):
+        return False
+    seen = set(item.depends_on if item.parent == ROOT else ())
+    siblings = (each for each in state.children(state.tasks[item.parent]) if each is not task)
+    return not item.spawned_at and all(
+        each.id in seen and _only_read(state, each) for each in siblings
+    )
+
+
+def _only_read(state: RunState, task: Task) -> bool:
+    calls = (call for each in (task, *state.descendants(task)) for call in state.calls_of(each))
+    return task.status == "completed" and not any(call.changing for call in calls)
 
 
 def join(state: RunState, parent: Task) -> Outcome:
@@ -29,7 +48,8 @@ def join(state: RunState, parent: Task) -> Outcome:
         shortfalls = _shortfalls(state, state.descendants(parent))
         outcome = Outcome(status, error=listed(shortfalls), ended_by="rule", shortfalls=shortfalls)
     done = [child for child in children if _has_work_to_show(state, child)]
-    shown = [child for child in done if not only_fed_another(state, child)] or done
+    shown = [child for child in done[-1:] if speaks_for_its_parent(state, child)]
+    shown = shown or [child for child in done if not _only_fed_another(state, child)] or done
     if len(shown) == 1 and outcome.status == "completed" and not shown[0].skipped:
         own = shown[0].outcome
         assert own is not None
