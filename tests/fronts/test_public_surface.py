@@ -12,10 +12,14 @@ from taskwood.cli.app import app
 
 EVERY_COMMAND = "--json --verbose --model --mcp-config --workspace"
 COMMANDS = {
-    "run": "--plan --skill --set --yes --run-id --conversation",
-    "plan": "--plan --skill --set --run-id --conversation --output",
+    "run": "--plan --skill --set --yes --run-id --conversation --attach --schema",
+    "plan": "--plan --skill --set --run-id --conversation --output --attach --schema",
     "execute": "--step --yes",
-    "answer": "--id --args",
+    "answer": "--id --args --all --always --reason",
+    "tell": "",
+    "undo": "",
+    "trace": "--role --task",
+    "login": "--forget --no-browser --port",
     "retry": "",
     "cancel": "",
     "status": "--watch",
@@ -35,6 +39,11 @@ COMMANDS = {
     "memory list": "",
     "memory forget": "",
     "memory crystallize": "--conversation",
+    "schedule add": "--cron --tz --plan --skill --set --yes --conversation --attach --schema"
+    " --heartbeat",
+    "schedule list": "",
+    "schedule remove": "",
+    "schedule run": "--once",
     "skills list": "",
     "skills create": "--from",
 }
@@ -44,11 +53,14 @@ METHODS = {
     "stream": "request asked",
     "watch": "run_id wait_for_start",
     "execute": "run_id step yes wait",
-    "answer": "run_id text question_id args step wait",
+    "answer": "run_id text question_id args step wait all always reason",
+    "tell": "run_id text wait",
+    "undo": "run_id",
+    "trace": "run_id",
     "retry": "run_id wait",
     "cancel": "run_id",
     "status": "run_id",
-    "history": "limit offset status everywhere",
+    "history": "limit offset status everywhere search since before",
     "tools": "",
     "heartbeat": "",
     "metrics": "",
@@ -58,14 +70,14 @@ METHODS = {
 }
 KEYS = {
     "run": "runId request title status success finalAnswer error suggestSkill createdAt tasks"
-    " questions toolCalls iterations metrics",
+    " questions toolCalls iterations metrics actions answers notes output queued awaitsReview",
     "tasks": "id parent title tool args priority dependsOn status skipped result error userQuestion"
     " researchQuery workflowSteps metadata createdAt startedAt completedAt description when"
-    " forEach template",
-    "questions": "id kind taskId text tool args",
+    " forEach template code",
+    "questions": "id kind taskId text tool args server diff origins insists",
     "toolCalls": "id iteration taskId toolName parameters result success state startedAt endedAt",
     "metrics": "modelCalls inputTokens outputTokens toolCalls toolCallsFailed reflections"
-    " confirmations durationSeconds byRole byTool",
+    " confirmations durationSeconds byRole byTool costUsd",
 }
 
 
@@ -80,9 +92,12 @@ def commands(group, prefix=""):
 def test_the_package_exports():
     errors = "Api Busy Configuration Conflict NotFound Store Taskwood Timeout Validation"
     expected = {
+        "PROMPTS",
         "Agent",
         "Conversation",
+        "InDoubt",
         "Run",
+        "ToolContext",
         "read_only",
         *(f"{kind}Error" for kind in errors.split()),
     }
@@ -94,7 +109,7 @@ def test_the_agents_attributes(desk):
     assert [name for name in vars(desk.agent) if not name.startswith("_")] == ["settings"]
     twins = {f"a{name}" for name in METHODS}
     public = {name for name in vars(taskwood.Agent) if not name.startswith("_")}
-    assert public == {*METHODS, *twins, "conversation", "facts", "skills"}
+    assert public == {*METHODS, *twins, "conversation", "facts", "skills", "schedules", "graph"}
 
 
 @pytest.mark.parametrize("name", METHODS)

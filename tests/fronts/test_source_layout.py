@@ -12,6 +12,7 @@ import pytest
 
 REPOSITORY = Path(__file__).parents[2]
 MOST_FILES = 16
+NEWER_STANDARD_LIBRARY = {"annotationlib"}  # from Python 3.14, and imported only there
 
 
 @pytest.fixture(scope="module")
@@ -28,11 +29,12 @@ def test_every_library_that_is_imported_is_declared(imports):
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text("utf-8"))["project"]
     lists = [project["dependencies"], *project["optional-dependencies"].values()]
     declared = {distribution(requirement) for listed in lists for requirement in listed}
+    declared.add("pydantic-monty-client")  # all that `pydantic-monty` holds is in this part of it
     libraries = {name.partition(".")[0] for name in imports.modules} - sys.stdlib_module_names
     providers = packages_distributions()
     undeclared = {
         name
-        for name in libraries - {"taskwood"}
+        for name in libraries - {"taskwood", *NEWER_STANDARD_LIBRARY}
         if declared.isdisjoint(map(distribution, providers.get(name, [])))
     }
     assert "langgraph" in libraries

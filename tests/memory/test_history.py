@@ -14,9 +14,9 @@ from taskwood.plans.plan import ROOT, Item
 from taskwood.runs.entries import Outcome, Progress, Question, RunSpec, Task
 from taskwood.runs.state import RunState
 from taskwood.store import migrations, rows
-from taskwood.store.conversations import Transcripts, Utterance
 from taskwood.store.opening import open_database
 from taskwood.store.runs import Runs
+from taskwood.store.tables.conversations import Transcripts, Utterance
 
 pytestmark = pytest.mark.anyio
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.rig import plan, step
 from taskwood import ConflictError, NotFoundError, StoreError, ValidationError
-from taskwood.store.schedules import Schedules
+from taskwood.store.tables.schedules import Schedules
 
 LOOK = plan(step("look", "list_dir", path="."))
 ASK = plan(step("ask", "exec", command="true"))

@@ -10,7 +10,7 @@ from support.desk import ANNA, PETR
 from support.rig import BAD_INPUT, ask, done, free_port, step, task
 from support.stand_in import use
 from taskwood.cli.app import app
-from taskwood.store.lessons import add_lesson, recent_lessons
+from taskwood.store.tables.lessons import add_lesson, recent_lessons
 
 pytestmark = pytest.mark.slow
 

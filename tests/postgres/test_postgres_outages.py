@@ -13,9 +13,9 @@ from support.stand_in import use
 from taskwood import BusyError, StoreError
 from taskwood.store.database import Unconfirmed
 from taskwood.store.journal import Journal
-from taskwood.store.lessons import add_lesson
 from taskwood.store.postgres import database as postgres_database
 from taskwood.store.runs import lock_name
+from taskwood.store.tables.lessons import add_lesson
 
 pytestmark = pytest.mark.slow
 

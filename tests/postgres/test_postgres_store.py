@@ -17,9 +17,9 @@ from support.stand_in import use
 from taskwood import Agent, BusyError, StoreError
 from taskwood.store.following import POLL_SECONDS, follow
 from taskwood.store.journal import Journal
-from taskwood.store.lessons import add_lesson, recent_lessons
 from taskwood.store.migrations import STEPS
 from taskwood.store.runs import Runs
+from taskwood.store.tables.lessons import add_lesson, recent_lessons
 
 pytestmark = pytest.mark.slow
 

@@ -15,7 +15,7 @@ from taskwood.memory.conversations.history import Bounds, Strategy
 from taskwood.memory.facts.fact import Fact
 from taskwood.models.messages import Options, Reply, Usage
 from taskwood.runs.record import Json
-from taskwood.store.conversations import Utterance
+from taskwood.store.tables.conversations import Utterance
 from taskwood.text import encodable
 
 T = TypeVar("T")

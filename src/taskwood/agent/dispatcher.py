@@ -31,7 +31,7 @@ from taskwood.runs.state import RunState
 from taskwood.store.following import follow
 from taskwood.store.journal import Journal, busy
 from taskwood.store.runs import Selection
-from taskwood.store.traces import read_trace
+from taskwood.store.tables.traces import read_trace
 from taskwood.tools.python.loops import join
 
 if TYPE_CHECKING:

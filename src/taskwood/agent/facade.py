@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
 from taskwood.agent.dispatcher import Dispatcher
 from taskwood.agent.heartbeat import beat
-from taskwood.agent.housekeeping import Wanted, list_runs, list_tools, prune
 from taskwood.agent.loop import Loop
 from taskwood.agent.metrics import collect_metrics
+from taskwood.agent.upkeep.housekeeping import Wanted, list_runs, list_tools, prune
 from taskwood.agent.views import Run, RunSummary, Task
 from taskwood.config.loading import load_settings
 from taskwood.config.settings import Role

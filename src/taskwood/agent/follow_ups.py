@@ -3,7 +3,7 @@
 from taskwood.engine.services import Services
 from taskwood.runs.entries import RunSpec
 from taskwood.runs.record import Json
-from taskwood.store.conversations import Transcripts
+from taskwood.store.tables.conversations import Transcripts
 
 
 async def open_conversation(services: Services, run_id: str) -> tuple[str, list[str]]:

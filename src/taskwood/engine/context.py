@@ -14,7 +14,7 @@ from taskwood.models.abilities import Abilities
 from taskwood.models.messages import Message, Options, Reply, ToolSpec
 from taskwood.runs.entries import Question, QuestionKind, Task
 from taskwood.store.journal import Journal
-from taskwood.store.lessons import Lessons
+from taskwood.store.tables.lessons import Lessons
 from taskwood.tools.base import Caller, Tool
 from taskwood.tools.policy import strictest
 from taskwood.tools.toolbox import Toolbox

@@ -17,7 +17,7 @@ from taskwood.engine.services import Services
 from taskwood.runs import transitions
 from taskwood.store.following import follow
 from taskwood.store.journal import Journal
-from taskwood.store.lessons import Lessons
+from taskwood.store.tables.lessons import Lessons
 from taskwood.tools.base import Caller
 from taskwood.tools.text import portable
 

@@ -12,7 +12,7 @@ from taskwood.models.gateway import Models
 from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec
 from taskwood.runs.entries import ModelUse, Task
 from taskwood.store.journal import Journal
-from taskwood.store.traces import Tracer
+from taskwood.store.tables.traces import Tracer
 
 
 class RunModels:

@@ -12,7 +12,7 @@ from taskwood.config.settings import Settings
 from taskwood.runs.phrases import RUSSIAN, phrases_for
 from taskwood.runs.state import RunState
 from taskwood.store.database import Database
-from taskwood.store.marks import set_mark
+from taskwood.store.tables.marks import set_mark
 
 logger = logging.getLogger("taskwood")
 

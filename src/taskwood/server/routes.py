@@ -10,7 +10,7 @@ from sse_starlette import EventSourceResponse
 
 from taskwood.agent.facade import Agent
 from taskwood.agent.follow_ups import open_conversation, turns_around
-from taskwood.agent.housekeeping import tool_problems
+from taskwood.agent.upkeep.housekeeping import tool_problems
 from taskwood.agent.uploads import Uploads
 from taskwood.agent.views import Run, RunSummary
 from taskwood.errors import ConflictError, TaskwoodError, ValidationError

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from taskwood.errors import NotFoundError, StoreError
 from taskwood.store.database import Database, Transaction
-from taskwood.store.lessons import add_lesson, recent_lessons
 from taskwood.store.rows import RUN_TABLES
 from taskwood.store.runs import lock_name
 from taskwood.store.sqlite import BUSY_SECONDS, SqliteDatabase
+from taskwood.store.tables.lessons import add_lesson, recent_lessons
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig

@@ -16,7 +16,7 @@ from taskwood.store.blobs import Blobs
 from taskwood.store.database import Database, Lock, Unconfirmed
 from taskwood.store.locks import holding
 from taskwood.store.runs import lock_name, read_entries, read_progress, read_spec
-from taskwood.store.traces import ModelCall
+from taskwood.store.tables.traces import ModelCall
 
 # `status` takes the lock for an instant to see whether it is free, so one try is not enough.
 LOCK_PATIENCE_SECONDS = 0.3

@@ -17,7 +17,7 @@ from taskwood.formats.text_files import (
     move_without_replacing,
     write_atomically,
 )
-from taskwood.store.backups import Backup, Backups
+from taskwood.store.tables.backups import Backup, Backups
 from taskwood.text import clip
 from taskwood.tools.base import Caller, Preview
 from taskwood.tools.builtin.files import disk

@@ -12,8 +12,8 @@ from typing import Literal
 from taskwood.config.settings import Settings
 from taskwood.errors import ValidationError
 from taskwood.formats.text_files import move_without_replacing, write_atomically
-from taskwood.store.backups import Backup, Backups, StoredBackup
 from taskwood.store.database import Database
+from taskwood.store.tables.backups import Backup, Backups, StoredBackup
 from taskwood.tools.base import Denied
 from taskwood.tools.builtin.files import disk
 from taskwood.tools.builtin.files.workspace import Workspace

@@ -18,7 +18,7 @@ from taskwood.engine.submissions import Submission, prepare_run
 from taskwood.errors import ConflictError, NotFoundError, ValidationError, did_you_mean
 from taskwood.formats.json_data import to_plain
 from taskwood.runs.record import Json
-from taskwood.store.schedules import Schedules, StoredSchedule
+from taskwood.store.tables.schedules import Schedules, StoredSchedule
 from taskwood.text import clip
 
 NAME = re.compile(r"\w[\w.-]{0,63}")

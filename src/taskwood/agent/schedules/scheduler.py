@@ -20,7 +20,7 @@ from taskwood.engine.services import Services
 from taskwood.engine.submissions import Submission, open_run
 from taskwood.errors import NotFoundError, TaskwoodError
 from taskwood.runs.state import RunState
-from taskwood.store.schedules import Schedules, StoredSchedule
+from taskwood.store.tables.schedules import Schedules, StoredSchedule
 
 logger = logging.getLogger("taskwood")
 

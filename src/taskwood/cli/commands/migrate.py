@@ -18,7 +18,7 @@ def migrate(
         raise ValidationError("--to takes a URL such as postgresql://USER@HOST/DATABASE.")
     import asyncio
 
-    from taskwood.agent.migration import move_store
+    from taskwood.agent.upkeep.migration import move_store
     from taskwood.config.loading import load_settings
     from taskwood.store.opening import open_postgres
 

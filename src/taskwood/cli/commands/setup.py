@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def doctor(session: Session) -> int:
     """Check the settings, the model, each server and the store, and say how to mend each."""
-    from taskwood.agent.doctor import Finding, check_up
+    from taskwood.agent.upkeep.doctor import Finding, check_up
 
     try:
         agent = session.agent

@@ -20,10 +20,10 @@ from taskwood.memory.facts.fact import Fact
 from taskwood.memory.facts.facts import Facts
 from taskwood.models.gateway import Models
 from taskwood.runs.state import RunState
-from taskwood.store.conversations import Transcripts, Utterance, Window
 from taskwood.store.database import Database
 from taskwood.store.locks import holding
 from taskwood.store.runs import Runs
+from taskwood.store.tables.conversations import Transcripts, Utterance, Window
 from taskwood.text import clip
 
 logger = logging.getLogger("taskwood")

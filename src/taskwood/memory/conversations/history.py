@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from taskwood.errors import ValidationError
-from taskwood.store.conversations import Utterance
+from taskwood.store.tables.conversations import Utterance
 from taskwood.text import clip
 
 Strategy = Literal["summarize", "truncate"]

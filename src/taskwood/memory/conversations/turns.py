@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from taskwood.runs.account import actions_of
 from taskwood.runs.phrases import RUSSIAN, phrases_for
 from taskwood.runs.state import RunState
-from taskwood.store.conversations import Utterance
+from taskwood.store.tables.conversations import Utterance
 from taskwood.text import clip, encodable, one_line
 
 LONGEST_ACCOUNT = 3000  # characters

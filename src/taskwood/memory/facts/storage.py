@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from taskwood.memory.facts.fact import Fact
 from taskwood.store.database import Database
-from taskwood.store.marks import has_mark, set_mark
+from taskwood.store.tables.marks import has_mark, set_mark
 
 if TYPE_CHECKING:
     from langgraph.store.base import BaseStore, Op

@@ -9,13 +9,13 @@ from taskwood.engine.checkpoints import thread_ids
 from taskwood.memory.facts.storage import FactStorage
 from taskwood.runs.record import Json
 from taskwood.store import copying
-from taskwood.store.conversations import Transcripts
 from taskwood.store.copying import Verdict
 from taskwood.store.database import Database
-from taskwood.store.marks import marks_under, set_mark
 from taskwood.store.runs import Runs, Selection
-from taskwood.store.schedules import Schedules, StoredSchedule
 from taskwood.store.sqlite import SqliteDatabase
+from taskwood.store.tables.conversations import Transcripts
+from taskwood.store.tables.marks import marks_under, set_mark
+from taskwood.store.tables.schedules import Schedules, StoredSchedule
 
 KINDS = ("runs", "conversations", "facts", "lessons")
 REASONS = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from taskwood.store.database import Database, Transaction
-from taskwood.store.marks import clear_mark, marks_under, set_mark
+from taskwood.store.tables.marks import clear_mark, marks_under, set_mark
 from taskwood.text import as_json, encodable
 
 _BEFORE_ACCOUNT = "\x1e"  # ASCII's record separator: a message and its account share a column

@@ -1,0 +1,1 @@
+"""Looking after a store and a set-up: checking, listing, pruning and moving."""

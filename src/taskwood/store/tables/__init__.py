@@ -1,0 +1,1 @@
+"""What is stored beside the runs themselves: one module for each table."""
