@@ -109,14 +109,17 @@ class Runs:
 
     def summaries(self, selection: Selection, search: str = "") -> list[Json]:
         """With `search`, those that have each of its words in their request, title or id."""
-        if not (words := _folded(search).split()):
+        words, statuses = _folded(search).split(), selection.statuses
+        # SQL cannot judge two things: SQLite folds the case of ASCII letters only, and a run whose
+        # process has died is pending, though it is stored as in progress.
+        if not words and {"pending", "in_progress"}.isdisjoint(statuses or ()):
             return list(self._summaries(selection))
-        # Not in SQL: SQLite folds the case of ASCII letters only.
+        stored = [*statuses, "in_progress"] if statuses else statuses
+        candidates = replace(selection, statuses=stored, limit=Selection.limit, offset=0)
         found = (
             run
-            for run in self._summaries(replace(selection, limit=Selection.limit, offset=0))
-            if (text := _folded(f"{run['request']} {run['title']} {run['runId']}"))
-            and all(word in text for word in words)
+            for run in self._summaries(candidates)
+            if (statuses is None or run["status"] in statuses) and _mentions(run, words)
         )
         return list(islice(found, selection.offset, selection.offset + selection.limit))
 
@@ -213,6 +216,11 @@ class Runs:
     def _notice_if_abandoned(self, progress: Progress) -> None:
         if progress.status == "in_progress" and not self.is_held(progress.id):
             progress.status = "pending"
+
+
+def _mentions(run: Json, words: list[str]) -> bool:
+    text = _folded(f"{run['request']} {run['title']} {run['runId']}")
+    return all(word in text for word in words)
 
 
 def _folded(text: str) -> str:

@@ -30,8 +30,8 @@ BUDGET = """\
 - The figures are from [the sheet](https://example.test/budget).
 """
 SCREENS = {
-    "": {"viewport": {"width": 1280, "height": 940}},
-    "-dark": {"viewport": {"width": 1280, "height": 940}, "color_scheme": "dark"},
+    "": {"viewport": {"width": 1280, "height": 860}},
+    "-dark": {"viewport": {"width": 1280, "height": 860}, "color_scheme": "dark"},
     "-phone": {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "locale": "ru-RU"},
 }
 

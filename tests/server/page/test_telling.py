@@ -90,6 +90,8 @@ def test_a_tool_server_that_did_not_start_is_named_and_tried_again(serving, desk
 def test_the_inbox_has_stopped_runs_and_plans_but_no_queued_run(serving, desk, visit):
     assert subprocess.run([sys.executable, "-c", DIES_IN_MID_SEND], timeout=120).returncode == 9
     api = serving(max_active_runs=1)
+    assert api.get("/api/runs?status=in_progress").json()["runs"] == []
+    assert len(api.get("/api/runs?status=pending").json()["runs"]) == 1
     api.start(LOOK, request="Only planned", start=False)
     desk.stuck.add("slow")
     api.start(step("s", "lookup", key="slow"))

@@ -42,8 +42,8 @@ async def list_runs(services: Services, wanted: Wanted) -> list[RunSummary]:
     selection = Selection(
         workspace=str(services.settings.workspace) if is_local else None,
         statuses=None if wanted.status is None else [wanted.status],
-        since=wanted.since and _as_stored(wanted.since),
-        before=wanted.before and _as_stored(wanted.before),
+        since=_as_stored(wanted.since) if wanted.since else None,
+        before=_as_stored(wanted.before) if wanted.before else None,
         limit=wanted.limit,
         offset=wanted.offset,
     )

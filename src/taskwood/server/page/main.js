@@ -1,6 +1,12 @@
 // Shows the view that the address names.
 
-import { onOverview, overview, refreshOverview, refreshTools, waitingCount } from "./data/overview.js";
+import {
+  onOverview,
+  overview,
+  refreshOverview,
+  refreshTools,
+  waitingCount,
+} from "./data/overview.js";
 import { alertList } from "./parts/alerts.js";
 import { fill, h, redraw } from "./parts/dom.js";
 import { keepFocus } from "./parts/focus.js";

@@ -16,7 +16,7 @@ export function followRun(id, { onChange, onRefusal, signal }) {
     clearTimeout(timer);
   }
 
-  /** No event carries these three, so they are read again while the run changes. */
+  /** No event carries the actions, answers or notes, so they are read again as the run changes. */
   async function readAccount() {
     const before = run;
     isAccountOld = false;
@@ -31,7 +31,8 @@ export function followRun(id, { onChange, onRefusal, signal }) {
 
   function readAccountSoon() {
     isAccountOld = true;
-    accountTimer ??= setTimeout(readAccount, ACCOUNT_MS + run.tasks.size); // a big record costs more
+    // Less often for a big run, whose record costs the server more.
+    accountTimer ??= setTimeout(readAccount, ACCOUNT_MS + run.tasks.size);
   }
 
   async function connect() {

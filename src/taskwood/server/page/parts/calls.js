@@ -4,7 +4,8 @@ import { asText } from "../data/json.js";
 import { t } from "../words/labels.js";
 import { escaped, h } from "./dom.js";
 
-const INVISIBLE = /((?![ \t\n]|\r\n)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc\u{1d159}])/u;
+const INVISIBLE =
+  /((?![ \t\n]|\r\n)[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc\u{1d159}])/u;
 const BRIEF_CHARACTERS = 80;
 const LINE_KINDS = { "+": "added", "-": "removed", "@": "hunk" };
 

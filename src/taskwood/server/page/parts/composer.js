@@ -34,7 +34,6 @@ export function composer({ label, placeholder, follows }) {
     onchange: () => attach([...picker.files]),
   });
   const chips = h("ul.chips");
-  const ondragover = (event) => event.dataTransfer.types.includes("Files") && event.preventDefault();
   const form = h("form.composer.card.stack", { onsubmit, ondragover, ondrop });
   const { attempt, problem } = attempts(form);
 
@@ -63,6 +62,10 @@ export function composer({ label, placeholder, follows }) {
         setFiles([...state.files.filter(({ name }) => name !== sent.name), sent]);
       }
     });
+  }
+
+  function ondragover(event) {
+    if (event.dataTransfer.types.includes("Files")) event.preventDefault();
   }
 
   function ondrop(event) {
@@ -95,5 +98,7 @@ export function composer({ label, placeholder, follows }) {
 }
 
 // Not randomUUID, which a page that is served over plain HTTP lacks.
-const newId = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => (byte % 32).toString(32)).join("");
+function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(12));
+  return Array.from(bytes, (byte) => (byte % 32).toString(32)).join("");
+}

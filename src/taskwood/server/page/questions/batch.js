@@ -53,14 +53,15 @@ export function batchCard(first, about, { send, onOpen }) {
   function drawButtons() {
     const shown = questions.slice(0, limit);
     const ticked = shown.filter(({ id }) => rows.get(id).box.checked);
-    const [chosen, scope] = ticked.length ? [ticked, t.ticked] : [shown, t.all];
+    const whole = shown.length < questions.length ? t.these : t.all;
+    const [chosen, scope] = ticked.length ? [ticked, t.ticked] : [shown, whole];
     const button = (selector, label, answer) =>
       actingButton(selector, label(count(chosen.length)), () =>
         attempt(() => send(chosen, answer())),
       );
     // `always` would also approve the calls that were left unticked.
     const approval = () => ({ text: "yes", always: !ticked.length && always.box.checked });
-    redraw(controls, [ticked.length, chosen.map(({ id }) => id)], () => [
+    redraw(controls, [ticked.length, whole === t.all, chosen.map(({ id }) => id)], () => [
       button("button.primary", scope.approve, approval),
       button("button.danger", scope.refuse, () => ({ text: "no" })),
       !ticked.length && always.label,

@@ -22,7 +22,8 @@ export function outcomeCard({ runId, status, finalAnswer, error, output }) {
   );
   // A report of failure quotes arguments, which Markdown would distort.
   const report = () => longText(reworded(text));
-  const answer = () => (output === null ? markdown(text) : longText(pretty(output), "div.text.code"));
+  const answer = () =>
+    output === null ? markdown(text) : longText(pretty(output), "div.text.code");
   const card = h("section.notice.card.stack", { "data-status": status });
   card.append(head, isAnswer ? answer() : report());
   return card;

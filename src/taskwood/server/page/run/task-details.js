@@ -21,7 +21,7 @@ export function taskDetails(task, { calls, answers, args }) {
     [t.eachRound, !task.startedAt && template.length && h("div.stack", template.map(plannedBox))],
     [t.program, code && longText(code, "div.text.code")],
     [t.error, error && longText(reworded(error), "div.text.problem")],
-    [t.result, isOwnResult && longText(result)],
+    [t.result, isOwnResult && longText(error ? reworded(result) : result)],
     [t.query, researchQuery && longText(researchQuery)],
     [t.steps, workflowSteps.length && h("ol", workflowSteps.map((step) => h("li.text", step)))],
     [t.arguments, isPlanned && h("div.call-box", argumentList(args))],

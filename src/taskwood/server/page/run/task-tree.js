@@ -115,7 +115,8 @@ function taskRow(depth, onFold) {
     const { calls, args, needs, policy } = facts;
     const status = task.skipped ? "skipped" : task.status;
     const isAhead = status === "pending";
-    const aside = [args && briefly(args), isAhead && needs.length && `${t.after}: ${needs.join(", ")}`];
+    const after = isAhead && needs.length > 0 && `${t.after}: ${needs.join(", ")}`;
+    const aside = [args && briefly(args), after];
     const program = task.code && t.programCalls(count(calls.length));
     summary.dataset.status = status;
     redraw(name, [status, task.title, aside, policy, program], () => [

@@ -47,9 +47,10 @@ export function timeline(run) {
 
   return ({ startedAt, completedAt }, calls) => [
     startedAt && bar(h("span.bar"), startedAt, completedAt),
-    calls.slice(-MOST_BARS).map((call) =>
-      bar(h("span.bar.call", { title: call.toolName }), call.startedAt, call.endedAt ?? completedAt),
-    ),
+    calls.slice(-MOST_BARS).map((call) => {
+      const element = h("span.bar.call", { title: call.toolName });
+      return bar(element, call.startedAt, call.endedAt ?? completedAt);
+    }),
     cuts.map(cut),
   ];
 }

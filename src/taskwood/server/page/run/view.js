@@ -19,6 +19,7 @@ import { outcomeCard, undoCard } from "./outcome.js";
 import { taskTree } from "./task-tree.js";
 
 const ENDINGS = ["completed", "failed", "cancelled"];
+const GOING = ["planning", "queued", "in_progress", "waiting"];
 const PILLS = { planning: "in_progress", unplanned: "stopped" };
 const FILE_TOOLS = /^(taskwood__)?(write|edit|move|delete)_file$/;
 const TICK_MS = 500;
@@ -91,7 +92,7 @@ export function runView(id, signal) {
     ]);
     redraw(status, shown, () => statusPill(shown));
     // Cancel is the same button while the run goes, waits and goes again.
-    const offer = ["planning", "queued", "in_progress", "waiting"].includes(stage) ? "going" : stage;
+    const offer = GOING.includes(stage) ? "going" : stage;
     redraw(buttons, [offer, seen, mayUndo], () => buttonsFor(offer, seen, mayUndo));
     redraw(notice, [stage, run.finalAnswer], () => noticeFor(stage));
     // Of a run that did not complete, what was and was not done comes before the reasons.
@@ -127,7 +128,8 @@ export function runView(id, signal) {
   function noticeFor(stage) {
     if (stage === "completed") return outcomeCard(run);
     if (stage === "planning") return h("div.empty.card", statusMark("in_progress"), t.planning);
-    if (!t.stage[stage]) return null;
+    // A run is also queued for a moment after each answer, and a notice would shake the page.
+    if (!t.stage[stage] || (stage === "queued" && run.answers.length)) return null;
     const { title, hint } = t.stage[stage];
     return h("section.notice.card", h("h2", title), h("p.muted", hint));
   }

@@ -14,7 +14,8 @@ export function requestView(signal) {
     const known = [...overview.tools.values()];
     redraw(tools, known, () => known.length > 0 && toolList(known));
   }, signal);
-  return h("div.view.welcome", intro, composer({ label: t.request, placeholder: t.example }), tools);
+  const form = composer({ label: t.request, placeholder: t.example });
+  return h("div.view.welcome", intro, form, tools);
 }
 
 function toolList(tools) {

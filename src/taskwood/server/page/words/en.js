@@ -87,7 +87,8 @@ export default {
   noteUnread: "Your message, not yet in the plan",
   undo: "Undo file changes",
   undoHint:
-    "Put back the files that this run wrote, moved or deleted? One that has changed since is left alone.",
+    "Put back the files that this run wrote, moved or deleted? " +
+    "One that has changed since is left alone.",
   undone: "Undone",
   nothingUndone: "Nothing was undone",
   kept: "Left as it is",
@@ -127,6 +128,10 @@ export default {
   batchHint: "Answer all of these, or tick some.",
   openOne: "Open",
   all: { approve: (count) => `Approve all ${count}`, refuse: (count) => `Refuse all ${count}` },
+  these: {
+    approve: (count) => `Approve these ${count}`,
+    refuse: (count) => `Refuse these ${count}`,
+  },
   ticked: {
     approve: (count) => `Approve ${count} ticked`,
     refuse: (count) => `Refuse ${count} ticked`,

@@ -12,7 +12,10 @@ const SLOT = /\{(\w+)\}/g;
 const phrases = await fetch("page/phrases.json")
   .then((response) => response.json())
   .catch(() => []);
-const rules = [...phrases, ...errors].map((pair) => [patternOf(pair[otherLanguage]), pair[language]]);
+const rules = [...phrases, ...errors].map((pair) => [
+  patternOf(pair[otherLanguage]),
+  pair[language],
+]);
 
 export function reworded(text) {
   for (const [pattern, wording] of rules) {

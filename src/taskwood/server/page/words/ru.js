@@ -132,6 +132,10 @@ export default {
     approve: (count) => `Разрешить все (${count})`,
     refuse: (count) => `Отклонить все (${count})`,
   },
+  these: {
+    approve: (count) => `Разрешить показанные (${count})`,
+    refuse: (count) => `Отклонить показанные (${count})`,
+  },
   ticked: {
     approve: (count) => `Разрешить отмеченные (${count})`,
     refuse: (count) => `Отклонить отмеченные (${count})`,
