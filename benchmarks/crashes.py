@@ -2,8 +2,9 @@
 
     python benchmarks/crashes.py [--kills 300] [--seed 1]
 
-Each job has parallel branches, a for_each, an executor that asks a question, and five messages to
-send. A simulated person runs the `taskwood` commands. Most of them get SIGKILL, the recovering ones
+Each job has parallel branches, a loop, a question, and five messages to send. It comes in three
+forms: a tree of steps, a program in a plan file, and a model's program that the executor goes on
+from. A simulated person runs the `taskwood` commands. Most of them get SIGKILL, the recovering ones
 too. The person settles a call in doubt by looking in the ledger, as one would in a Sent folder.
 
 The commands are forked from a process that has done their imports. Otherwise nearly every kill
@@ -20,7 +21,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +43,7 @@ PRELOADED = [
     "langgraph.checkpoint.sqlite",
     "openai.resources.chat",
     "jsonschema",
+    "pydantic_monty",
 ]
 RECIPIENTS = [f"{name}@example.test" for name in ("anna", "petr", "boss", "hall", "last")]
 KILLS_A_JOB = 8
@@ -50,7 +54,7 @@ def send(id: str, to: str, text: str, after: tuple[str, ...] = ()) -> dict[str, 
     return step(id, "send", after, to=to, text=text, seconds=PAUSE)
 
 
-JOB = plan(
+TREE = plan(
     step("people", "members", project="Альфа"),
     send("invite", "{{item.email}}", "Hello") | {"for_each": "{{tasks.people}}"},
     step("a", "lookup", key="a", seconds=PAUSE),
@@ -71,6 +75,53 @@ def executor(call: Call) -> Any:
     return ask("When?") if "value-of-hall" in call.text else use("lookup", key="hall")
 
 
+# The invitations hold a race, the clock and chance: a resume that changed one would send them anew.
+INVITE = f"""
+order = []
+async def look(key):
+    order.append(await lookup(key, seconds={PAUSE}))
+await asyncio.gather(look("x"), look("y"))
+for person in await members("Альфа"):
+    await send(person["email"], str([order, time.time(), random.random()]), seconds={PAUSE})
+a = await lookup("a", seconds={PAUSE})
+"""
+REPORT_AND_BOOK = f"""
+async def report():
+    await send("boss@example.test", await lookup(a, seconds={PAUSE}), seconds={PAUSE})
+async def book():
+    day = await ask_user("When?")
+    await send("hall@example.test", day, seconds={PAUSE})
+    return day
+_, day = await asyncio.gather(report(), book())
+"""
+CLOSE = f"""
+await send("last@example.test", "booked for " + day, seconds={PAUSE})
+finish("All done.")
+"""
+
+
+def block(code: str) -> str:
+    return f"```python{code}```"
+
+
+def next_program(call: Call) -> str:
+    return block(CLOSE if "async def book" in call.text else REPORT_AND_BOOK)
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    script: dict[str, Any]  # of the model
+    plan: dict[str, Any] | None = None  # a person's own
+
+
+JOBS = [
+    Job("a tree", {"planner": TREE, "executor": executor, "aggregator": "All done."}),
+    Job("a plan's program", {}, plan(task("p", "Invite", code=INVITE + REPORT_AND_BOOK + CLOSE))),
+    Job("a model's programs", {"planner": block(INVITE), "executor": next_program}),
+]
+
+
 @dataclass
 class Tally:
     kills: Counter[str] = field(default_factory=Counter)  # by the command that was killed
@@ -79,6 +130,10 @@ class Tally:
     repeated: int = 0
     lost: int = 0
     unfinished: int = 0
+
+    @property
+    def faults(self) -> int:
+        return self.repeated + self.lost + self.unfinished
 
 
 def as_process(rig_env: dict[str, str], folder: str, arguments: list[str]) -> None:
@@ -94,14 +149,15 @@ def as_process(rig_env: dict[str, str], folder: str, arguments: list[str]) -> No
 
 
 class Person:
-    def __init__(self, rig: Rig, luck: random.Random, tally: Tally) -> None:
+    def __init__(self, rig: Rig, job: Job, luck: random.Random, tally: Tally) -> None:
         self.rig, self.luck, self.tally = rig, luck, tally
+        self.request = ["--plan", rig.write("plan.json", job.plan)] if job.plan else ["Do the job"]
         self.yes = ["--yes"] if luck.random() < 0.7 else []
         self.seen: dict[str, str | None] = {}  # results that a status has once shown
 
     def next_command(self, run: Run | None) -> list[str]:
         if run is None:
-            return ["run", "Do the job", "--run-id", "job", *self.yes]
+            return ["run", *self.request, "--run-id", "job", *self.yes]
         if not run.questions or (run.status == "pending" and self.luck.random() < 0.5):
             return ["execute", "job"]
         question = self.luck.choice(run.questions)
@@ -125,6 +181,7 @@ class Person:
             except NotFoundError:
                 return None
         now = {task.id: task.result for task in run.tasks if task.status == "completed"}
+        now |= {call.id: call.result for call in run.tool_calls if call.state == "succeeded"}
         self.tally.lost += sum(now.get(id) != result for id, result in self.seen.items())
         self.seen = now
         return run
@@ -144,20 +201,37 @@ class Person:
                 tally.doubts["done" if call.state == "assumed" else "retry"] += 1
 
 
-def do_job(kills: int, span: float, luck: random.Random, tally: Tally) -> float:
+def wait_to_kill(process: BaseProcess, rig: Rig, span: float, luck: random.Random) -> None:
+    """Until any moment within `span`, or one soon after the next few calls, whichever is first.
+
+    A program's calls take so little of a command's time that the clock alone would seldom hit one.
+    """
+    deadline = time.monotonic() + luck.uniform(0, span)
+    enough = len(rig.events()) + luck.randint(1, 8)
+    while process.is_alive() and time.monotonic() < deadline:
+        if len(rig.events()) >= enough:
+            process.join(luck.uniform(0, 2 * PAUSE))
+            return
+        process.join(PAUSE / 2)
+
+
+def do_job(job: Job, kills: int, span: float, luck: random.Random, tally: Tally) -> float:
     """Kills up to `kills` commands, each within `span` seconds. Returns the longest one's time."""
     processes = multiprocessing.get_context("forkserver")
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder))
-        rig.model.script = {"planner": JOB, "executor": executor, "aggregator": "All done."}
+        rig.model.script = job.script
         rig.model.handle_error = lambda *_: None  # a killed client leaves half a request
-        person, run, longest = Person(rig, luck, tally), None, 0.0
+        person, run, longest = Person(rig, job, luck, tally), None, 0.0
         for _ in range(kills + 30):
             command = person.next_command(run)
             process = processes.Process(target=as_process, args=(rig.env, str(rig.work), command))
             process.start()
             started = time.monotonic()
-            process.join(luck.uniform(0, span) if kills else 120)
+            if kills:
+                wait_to_kill(process, rig, span, luck)
+            else:
+                process.join(120)
             longest = max(longest, time.monotonic() - started)
             process.kill()
             process.join()
@@ -168,24 +242,34 @@ def do_job(kills: int, span: float, luck: random.Random, tally: Tally) -> float:
             if run and run.status in ("completed", "failed", "cancelled"):
                 break
         person.judge(run)
+        if run and run.error:
+            print(f"{job.name}: {run.error}", file=sys.stderr)
         rig.close()
     return longest
 
 
-def measure(kills: int, seed: int) -> Tally:
-    multiprocessing.set_forkserver_preload(PRELOADED)
-    luck, tally = random.Random(seed), Tally()
-    span = do_job(0, 0, luck, Tally())
+def measure(job: Job, kills: int, seed: int) -> Tally:
+    luck, tally = random.Random(f"{seed} {job.name}"), Tally()
+    span = do_job(job, 0, 0, luck, tally)
     while (left := kills - tally.kills.total()) > 0:
-        do_job(min(left, KILLS_A_JOB), span, luck, tally)
+        do_job(job, min(left, KILLS_A_JOB), span, luck, tally)
+        print(f"{job.name}: {tally.kills.total()} kills, {tally.faults} faults", file=sys.stderr)
     return tally
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=300)
+    parser.add_argument("--kills", type=int, default=300, help="shared among the three forms")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    result = measure(options.kills, options.seed)
-    print(json.dumps(vars(result), indent=1))
-    sys.exit(bool(result.repeated or result.lost or result.unfinished))
+    multiprocessing.set_forkserver_preload(PRELOADED)
+    shares = [len(range(first, options.kills, len(JOBS))) for first in range(len(JOBS))]
+    with ThreadPoolExecutor(len(JOBS)) as threads:
+        tallies = list(threads.map(measure, JOBS, shares, [options.seed] * len(JOBS)))
+    by_job = {job.name: vars(tally) for job, tally in zip(JOBS, tallies, strict=True)}
+    print(json.dumps(by_job, indent=1))
+    sys.exit(any(tally.faults for tally in tallies))
+
+
+if __name__ == "__main__":
+    main()
