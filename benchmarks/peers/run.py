@@ -163,7 +163,7 @@ def best_in_bold(figures: list[float]) -> list[str]:
 
 def markdown(workloads: list[Workload], medians: dict[str, dict[str, Measure]]) -> str:
     head = [row("Workload", *SCRIPTS), row(*["---"] * (len(SCRIPTS) + 1))]
-    plain, charged, spans = [], [], []
+    plain, charged, spans, shares = [], [], [], []
     for workload in workloads:
         measures = list(medians[workload.name].values())
         cells = [
@@ -173,7 +173,10 @@ def markdown(workloads: list[Workload], medians: dict[str, dict[str, Measure]]) 
             )
         ]
         plain.append(row(f"{workload.name}. {workload.title}", *cells))
-        charged.append(row(workload.name, *best_in_bold([m.charged for m in measures])))
+        times = [m.charged for m in measures]
+        charged.append(row(workload.name, *best_in_bold(times)))
+        ours, *theirs = times
+        shares.append(f"{workload.name} {ours / min(theirs):.2f}")
         if workload.name == "d":
             spans.append(row("d", *best_in_bold([m.span / CRITICAL_PATH_OF_D for m in measures])))
     tables = {
@@ -181,9 +184,9 @@ def markdown(workloads: list[Workload], medians: dict[str, dict[str, Measure]]) 
         "Seconds, with output charged at 50 tokens (200 characters) a second:": charged,
         "From the first tool call to the last, over the critical path:": spans,
     }
-    return "\n\n".join(
-        "\n".join([title, "", *head, *rows]) for title, rows in tables.items() if rows
-    )
+    parts = ["\n".join([title, "", *head, *rows]) for title, rows in tables.items() if rows]
+    share = f"Taskwood over the best peer, with output charged: {', '.join(shares)}."
+    return "\n\n".join([*parts, share])
 
 
 def load() -> str:

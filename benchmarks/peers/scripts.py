@@ -12,8 +12,6 @@ from workloads import QUICK, SLOW, judgement
 
 from support.stand_in import Use
 
-LETTERS = "abcdefghijklmnopqrst"
-
 
 def compact(value):
     return json.dumps(value, separators=(",", ":"))
@@ -84,6 +82,7 @@ JS_C = 'let k="start";for(let i=0;i<20;i++)k=(await tools.lookup({key:k}))[0].te
 JS_D = """\
 await Promise.all([..."abcd"].map(async(k,c)=>{
 for(let i=0;i<4;i++)k=(await tools.lookup({key:k,seconds:i==c?1.5:0.1}))[0].text;return k}))"""
+PYTHON_A = "await lookup(key='budget')"
 PYTHON_B = """\
 import asyncio
 len(await asyncio.gather(*[lookup(key=f'k{i}',seconds=0.2,size=2000) for i in range(1,21)]))"""
@@ -103,65 +102,50 @@ def python_e():
     return follow_the_trail(call=lambda key: calls("run_code", {"code": f"await lookup({key=})"}))
 
 
-# Taskwood gets a plan. It uses only what the planner's prompt teaches: no default ids, for one.
+# Taskwood's planner replies with the same programs. As its prompt says, it needs no imports, and
+# builds the answer in the program.
 
 
-def plan(answer, *items):
-    return compact({"title": "Lookups", "items": items, "answer": f"Result: {answer}."})
+def block(*lines):
+    return "\n".join(["```python", *lines, "```"])
 
 
-def lookup(id, key, **arguments):
-    return {"id": id, "tool": "lookup", "args": {"key": key, **arguments}}
+def finishing(code, joined=False):
+    *body, value = code.removeprefix("import asyncio\n").splitlines()
+    value = f"', '.join({value})" if joined else value
+    return block(*body, f'finish(f"Result: {{{value}}}.")')
 
 
-def result(id):
-    return "{{tasks." + id + "}}"
+def one_reply(code, joined=False):
+    def script():
+        yield finishing(code, joined)
+
+    return script
 
 
-def plan_a():
-    yield plan(result("a"), lookup("a", "budget"))
-
-
-def plan_b():
-    each = lookup("a", "k{{item}}", seconds=0.2, size=2000) | {"for_each": list(range(1, 21))}
-    yield plan(result("a|length(@)"), each)
-
-
-def plan_c():
-    keys = ["start", *map(result, LETTERS)]
-    yield plan(keys[-1], *map(lookup, LETTERS, keys))
-
-
-def plan_d():
-    chains = [[k, *(SLOW if i == c else QUICK for i in range(4))] for c, k in enumerate("abcd")]
-    keys = ["{{item[0]}}", *map(result, "abc")]
-    steps = [
-        lookup(id, key, seconds="{{item[" + str(i) + "]}}") | {"parent": "z"}
-        for i, (id, key) in enumerate(zip("abcd", keys, strict=True), 1)
-    ]
-    yield plan(result("z"), {"id": "z", "title": "Chain", "for_each": chains}, *steps)
-
-
-def plan_e():
-    rest = {"id": "b", "title": "Make the other 4 lookups", "depends_on": ["a"]}
-    [value] = values_in((yield plan(result("b"), lookup("a", "complaint"), rest)))
-    trail = follow_the_trail(judgement(value), 4)
-    reply = next(trail)
-    while isinstance(reply, Use):
-        reply = trail.send((yield reply))
-    yield compact({"status": "completed", "result": values_in(reply)[0]})
+def taskwood_e():
+    key = "complaint"
+    for _ in range(4):
+        key = judgement(values_in((yield block(f"await lookup({key=})")))[-1])
+    yield finishing(f"await lookup({key=})")
 
 
 LOOP = {"a": loop_a, "b": loop_b, "c": loop_c, "d": loop_d, "e": follow_the_trail}
 SCRIPTS = {
-    "Taskwood": {"a": plan_a, "b": plan_b, "c": plan_c, "d": plan_d, "e": plan_e},
+    "Taskwood": {
+        "a": one_reply(PYTHON_A),
+        "b": one_reply(PYTHON_B),
+        "c": one_reply(PYTHON_C),
+        "d": one_reply(PYTHON_D, joined=True),
+        "e": taskwood_e,
+    },
     "create_agent": LOOP,
     "deepagents": LOOP,
     # It keeps its tools beside the interpreter, and a plain call is the cheaper way to make one.
     "deepagents + QuickJS": LOOP
     | {"b": program("eval", JS_B), "c": program("eval", JS_C), "d": program("eval", JS_D)},
     "pydantic-ai + CodeMode": {
-        "a": program("run_code", "await lookup(key='budget')"),
+        "a": program("run_code", PYTHON_A),
         "b": program("run_code", PYTHON_B),
         "c": program("run_code", PYTHON_C),
         "d": program("run_code", PYTHON_D),
