@@ -1,12 +1,16 @@
 import json
 import random
 import runpy
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+
+from taskwood.engine.checkpoints import Checkpoints
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "crashes.py"
 
@@ -45,3 +49,28 @@ def test_the_benchmark_finds_each_fault_in_a_ledger(rig, more, without, faults):
     person = crashes.Person(rig, crashes.JOBS[0], random.Random(), tally)
     person.judge(SimpleNamespace(status="completed", tool_calls=[]))
     assert (tally.repeated, tally.lost, tally.unfinished) == faults
+
+
+def test_a_kill_just_after_any_checkpoint_leaves_a_programs_variables(desk, tmp_path, monkeypatch):
+    homes, put = [], Checkpoints.aput
+
+    async def put_and_copy(checkpoints, *args):
+        config = await put(checkpoints, *args)
+        homes.append(home := tmp_path / f"killed-{len(homes)}")
+        home.mkdir()
+        with closing(sqlite3.connect(tmp_path / "alive" / "taskwood.db")) as store:
+            store.execute("VACUUM INTO ?", [str(home / "taskwood.db")])
+        return config
+
+    desk.model.script = {
+        "planner": '```python\nfound = await lookup("a")\n```',
+        "executor": "```python\nfinish(found)\n```",
+    }
+    desk.restart(home=tmp_path / "alive")
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "aput", put_and_copy)
+        run = desk.agent.run("Look it up")
+    assert homes
+    for home in homes:
+        desk.restart(home=home)
+        assert desk.agent.execute(run.id).final_answer == "value-of-a", home.name

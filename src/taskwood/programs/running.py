@@ -57,6 +57,7 @@ async def run_program(
                     end = await _execute(sandbox, execution, each, is_replay=each is not program)
                 finally:
                     await execution.abandon()
+            await context.run.commit()  # before a checkpoint says that the program can be replayed
             return end
     except LimitError as error:
         return Outcome.of(error)
