@@ -150,8 +150,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=200, help="of the smaller loop")
     steps = parser.parse_args().steps
     approvals(2)  # the imports, which would flatter the ratios
-    rows = [row for each in (loop, approvals, store_of_a_loop) for row in growth(each, steps)]
-    report(rows + growth(store_of_a_task, TURNS))
+    sizes = {loop: steps, approvals: steps, store_of_a_loop: steps, store_of_a_task: TURNS}
+    report(row for measure, size in sizes.items() for row in growth(measure, size))
 
 
 if __name__ == "__main__":

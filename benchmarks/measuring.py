@@ -4,8 +4,7 @@ import os
 import resource
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,6 @@ from taskwood import Agent
 @dataclass
 class Cost:
     cpu: float = 0.0
-    wall: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -30,9 +28,9 @@ class Row:
 
 @contextmanager
 def measured() -> Iterator[Cost]:
-    cost, cpu, wall = Cost(), _cpu_seconds(), time.perf_counter()
+    cost, before = Cost(), _cpu_seconds()
     yield cost
-    cost.cpu, cost.wall = _cpu_seconds() - cpu, time.perf_counter() - wall
+    cost.cpu = _cpu_seconds() - before
 
 
 @contextmanager
@@ -48,13 +46,16 @@ def agent_in(home: Path, **settings: Any) -> Agent:
     return agent
 
 
-def report(rows: list[Row]) -> None:
-    """Prints them as Markdown, and exits with 1 if one misses its target."""
+def report(rows: Iterable[Row]) -> None:
+    """Prints each as it comes, as Markdown, and exits with 1 if one misses its target."""
     print("| Measure | Figures | Result | At most |\n| --- | --- | --- | --- |")
+    missed = []
     for row in rows:
-        print(f"| {row.measure} | {row.details} | {row.result:.2f} | {row.target:g} |")
+        print(f"| {row.measure} | {row.details} | {row.result:.2f} | {row.target:g} |", flush=True)
+        if row.result > row.target:
+            missed.append(row.measure)
     print(f"\n{os.cpu_count()} cores; load average {os.getloadavg()[0]:.1f}.")
-    if missed := [row.measure for row in rows if row.result > row.target]:
+    if missed:
         sys.exit(f"Missed: {'; '.join(missed)}.")
 
 

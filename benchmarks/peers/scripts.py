@@ -102,12 +102,12 @@ def python_e():
     return follow_the_trail(call=lambda key: calls("run_code", {"code": f"await lookup({key=})"}))
 
 
-# Taskwood's planner replies with the same programs. As its prompt says, it needs no imports, and
-# builds the answer in the program.
+# Taskwood's planner replies with the same programs. As its prompt says, it needs no imports,
+# passes the key by position, and builds the answer in the program.
 
 
 def block(*lines):
-    return "\n".join(["```python", *lines, "```"])
+    return "\n".join(["```python", *lines, "```"]).replace("lookup(key=", "lookup(")
 
 
 def finishing(code, joined=False):
