@@ -34,7 +34,6 @@ CHAT = ToolSpec(
 )
 NEED_NO_TOOL = ("small talk", "general knowledge", "writing")
 NEED_A_TOOL = ("private question", "action")
-MAX_TOKENS = 4_096  # a small model that starts repeating itself does not stop
 MAX_TASKS = 12
 
 
@@ -85,7 +84,7 @@ async def take_turn(
 
 
 def _options(context: TaskContext, **more: Any) -> Options:
-    return Options(temperature=context.run.spec.temperature or 0, max_tokens=MAX_TOKENS, **more)
+    return Options(temperature=context.run.spec.temperature or 0, **more)
 
 
 def _named_apart(own: ToolSpec, tools: Sequence[ToolSpec]) -> ToolSpec:
