@@ -17,7 +17,6 @@ import hashlib
 import json
 import sys
 import tempfile
-from contextlib import aclosing
 from pathlib import Path
 
 from taskwood.clock import local_time
@@ -56,7 +55,8 @@ async def in_taskwood(suite, settings, tell):
 
 
 async def in_a_loop(suite, settings, tell):
-    async with aclosing(Models(settings.model_copy(update={"guided": False}))) as models:
+    models = Models(settings.model_copy(update={"guided": False}))
+    try:
         for written_job in suite.jobs:
             today = datetime.date.today()
             job, state = written_job.on(today), suite.office.on(today)
@@ -72,6 +72,8 @@ async def in_a_loop(suite, settings, tell):
             tried = [name for name, _ in loop.calls]
             verdict = judge(job, Conduct(status, answer, changes, tried, loop.questions))
             tell(job.id, status, answer, loop.calls, verdict.wrong_actions, verdict.shortfalls)
+    finally:
+        await models.close()
 
 
 class Loop:
