@@ -3,6 +3,7 @@
 import re
 import sys
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -43,7 +44,8 @@ def test_every_library_that_is_imported_is_declared(imports):
 
 def test_no_folder_is_crowded():
     roots = [REPOSITORY / name for name in ("src/taskwood", "graph", "nodes", "tools")]
-    sizes = {folder: len(list(folder.glob("*.py"))) for root in roots for folder in root.glob("**")}
+    files = [path for root in roots for path in root.rglob("*") if path.is_file()]
+    sizes = Counter(file.parent for file in files if file.parent.name != "__pycache__")
     assert {folder: size for folder, size in sizes.items() if size > MOST_FILES} == {}
 
 

@@ -31,7 +31,7 @@ QUOTES = ('""', "''", "``", "«»", "“”", "()")
 
 def _read_prompt(name: str) -> tuple[str, list[Example]]:
     """A prompt's instructions, and its lines of the form `- request => JSON`."""
-    text = (Path(__file__).with_name("texts") / f"trial_{name}.md").read_text(encoding="utf-8")
+    text = (Path(__file__).with_name("texts") / "trial" / f"{name}.md").read_text(encoding="utf-8")
     found = re.findall(r"^- (.+) => (.+)$", text, re.MULTILINE)
     return text.partition("\n- ")[0].strip(), [(asked, json.loads(told)) for asked, told in found]
 
