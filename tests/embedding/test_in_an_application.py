@@ -8,6 +8,7 @@ from datetime import date
 import pytest
 from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler
 from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from pydantic import BaseModel
 
@@ -149,6 +150,29 @@ def test_callbacks_also_see_a_run_through_the_agents_graph(desk):
     desk.settings["callbacks"] = [watcher := Watcher()]
     desk.agent.graph.invoke({"plan": plan(LOOK)}, {"callbacks": [outer := Watcher()]})
     assert watcher.events == outer.events == ["lookup", "returned"]
+
+
+def test_callbacks_see_model_calls_outside_a_run(desk):
+    desk.settings["callbacks"] = [watcher := Watcher()]
+    desk.model.script |= {"chat": "Hi", "memory": {"facts": []}}
+    talk = desk.agent.conversation("c")
+    talk.chat("Hello")
+    list(talk.chat_stream("I live in Oslo"))
+    asyncio.run(talk.achat("Goodbye"))
+    talk.crystallize()
+    assert watcher.events == ["model", "replied"] * 4
+
+
+def test_the_callbacks_around_a_call_see_it_beside_the_agents_own(desk):
+    desk.settings["callbacks"] = [watcher := Watcher()]
+    desk.model.script["chat"] = "Hi"
+
+    def application(text):
+        desk.agent.conversation("c").chat(text)
+        desk.run(LOOK)
+
+    RunnableLambda(application).invoke("Hello", {"callbacks": [outer := Watcher(), watcher]})
+    assert watcher.events == outer.events == ["model", "replied", "lookup", "returned"]
 
 
 def test_a_trace_holds_what_the_endpoint_got(desk):

@@ -274,7 +274,7 @@ class Dispatcher:
             if (
                 run.progress.status != "waiting" or run.cancel_requested
             ) and not run.progress.ended:
-                await self._graph.ainvoke({"run_id": run_id}, self.services.hooks.config)
+                await self._graph.ainvoke({"run_id": run_id})
 
     def _refuse_if_held_elsewhere(self, state: RunState) -> None:
         if self._is_held_elsewhere(state):

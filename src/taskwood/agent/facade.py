@@ -97,7 +97,7 @@ class Agent:
                 list(callbacks),
             ),
         )
-        self._loop = Loop()
+        self._loop = Loop(prepare=self._services.hooks.watch)
         self._dispatcher = Dispatcher(self._services)
         self._close = weakref.finalize(self, _shut_down, self._loop, self._dispatcher)
 

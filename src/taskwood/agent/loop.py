@@ -10,7 +10,7 @@ up, and closing it waits for every worker thread, even one that is stuck.
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar
@@ -24,7 +24,10 @@ CLOSED = "This agent is closed. Make a new one: its runs are all stored."
 
 
 class Loop:
-    def __init__(self) -> None:
+    """`prepare` is called before each piece of work, in its task, to set what the work inherits."""
+
+    def __init__(self, prepare: Callable[[], None]) -> None:
+        self._prepare = prepare
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="taskwood", daemon=True)
         self._thread.start()
@@ -101,19 +104,21 @@ class Loop:
             if self._is_closed:
                 work.close()
                 raise TaskwoodError(CLOSED)
-            return asyncio.run_coroutine_threadsafe(_then(work, stopped, waiter), self._loop)
+            return asyncio.run_coroutine_threadsafe(self._do(work, stopped, waiter), self._loop)
+
+    async def _do(
+        self, work: Coroutine[Any, Any, T], stopped: threading.Event, waiter: Waiter | None
+    ) -> T:
+        current_waiter.set(waiter)
+        try:
+            self._prepare()
+            return await work
+        finally:
+            stopped.set()
 
     def _drop(self, source: AsyncGenerator[Any, None]) -> None:
         with suppress(TaskwoodError):
             self._submit(source.aclose(), threading.Event())
-
-
-async def _then(work: Coroutine[Any, Any, T], stopped: threading.Event, waiter: Waiter | None) -> T:
-    current_waiter.set(waiter)
-    try:
-        return await work
-    finally:
-        stopped.set()
 
 
 async def _next(source: AsyncGenerator[T, None]) -> list[T]:

@@ -24,4 +24,7 @@ def agents_graph(agent: object, loop: Loop, services: Services) -> RunGraph:
     async def own_services(owner: object = agent) -> Services:  # an agent closes once unreferenced
         return services
 
-    return build_graph(own_services, host=host).with_config(services.hooks.config)
+    graph = build_graph(own_services, host=host)
+    # The graph itself runs on the caller's loop, so it does not inherit the agent's callbacks.
+    callbacks = services.hooks.callbacks
+    return graph.with_config(callbacks=callbacks) if callbacks else graph

@@ -29,10 +29,13 @@ class Hooks:
     # A run stores only its output's JSON schema. A type may check more, and makes the instance.
     output_types: dict[str, TypeAdapter[Any]] = field(default_factory=dict)
 
-    @property
-    def config(self) -> Any:
-        """For invoking the graph. With no callbacks here, it inherits the caller's."""
-        return {"callbacks": self.callbacks} if self.callbacks else None
+    def watch(self) -> None:
+        """Adds the callbacks to those that the present task, and each that it starts, inherits."""
+        if self.callbacks:
+            from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+
+            inherited = var_child_runnable_config.get()
+            var_child_runnable_config.set(merge_configs(inherited, {"callbacks": self.callbacks}))
 
     def output_type(self, schema: dict[str, Any] | None) -> TypeAdapter[Any] | None:
         return self.output_types.get(digest(schema))
