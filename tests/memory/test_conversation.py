@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.rig import ask, done, plan, task
+from support.rig import ask, done, plan, step, task
 from support.stand_in import Http
 from taskwood import ApiError, ValidationError
 from taskwood.config.secrets import MARKER
@@ -128,6 +128,22 @@ def test_a_run_that_waits_is_finished_in_its_conversation_by_another_agent(open_
     run = list(talk.send("Book a meeting"))[-1]["run"]
     open_agent().answer(run["runId"], "Friday")
     assert contents(talk) == ["Book a meeting", "When?", "Friday", "Ok."]
+
+
+def test_a_request_may_read_what_is_attached_to_it(open_agent, stand_in, tmp_path_factory):
+    bill = tmp_path_factory.mktemp("elsewhere") / "bill.txt"
+    bill.write_text("Total: 70")
+    stand_in.script = {"planner": plan(step("read", "read_file", path="bill.txt"))}
+    stand_in.script["aggregator"] = lambda call: "70" if "Total: 70" in call.text else "Unread"
+    talk = open_agent().conversation("c")
+
+    async def send():
+        return [event async for event in talk.asend("Read the bill", attach=[bill])]
+
+    for events in (list(talk.send("Read the bill", attach=[bill])), asyncio.run(send())):
+        assert "70" in events[-1]["run"]["finalAnswer"]
+    with pytest.raises(ValidationError, match="There is no file 'gone"):
+        list(talk.send("Read it", attach=["gone.txt"]))
 
 
 @pytest.mark.parametrize(

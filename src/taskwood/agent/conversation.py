@@ -1,6 +1,7 @@
 """`Conversation`: a named talk that outlives the process."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, fields
@@ -19,6 +20,7 @@ from taskwood.store.tables.conversations import Utterance
 from taskwood.text import encodable
 
 T = TypeVar("T")
+Files = Sequence[str | os.PathLike[str]]
 Speaker = Literal["system", "user", "assistant"]
 
 
@@ -86,12 +88,14 @@ class Conversation:
         async for piece in self._loop.aiterate(_unhurried(turn)):
             yield _event(piece)
 
-    def send(self, request: str, *, yes: bool = False) -> Iterator[Json]:
+    def send(self, request: str, *, yes: bool = False, attach: Files = ()) -> Iterator[Json]:
         """A whole run as one turn, in the events of `Agent.stream`."""
-        yield from self._loop.iterate(_unhurried(self._run(request, yes)))
+        yield from self._loop.iterate(_unhurried(self._run(request, yes, attach)))
 
-    async def asend(self, request: str, *, yes: bool = False) -> AsyncIterator[Json]:
-        async for event in self._loop.aiterate(_unhurried(self._run(request, yes))):
+    async def asend(
+        self, request: str, *, yes: bool = False, attach: Files = ()
+    ) -> AsyncIterator[Json]:
+        async for event in self._loop.aiterate(_unhurried(self._run(request, yes, attach))):
             yield event
 
     @property
@@ -139,8 +143,10 @@ class Conversation:
         """Draw lasting facts from what the user has said. Returns the new and the changed."""
         return self._loop.call(self._stored.crystallize(self.name))
 
-    async def _run(self, request: str, yes: bool) -> AsyncGenerator[Json, None]:
-        events = self._dispatcher.stream(request=request, yes=yes, conversation=self.name)
+    async def _run(self, request: str, yes: bool, attach: Files) -> AsyncGenerator[Json, None]:
+        events = self._dispatcher.stream(
+            request=request, yes=yes, attach=attach, conversation=self.name
+        )
         async with self._stored.turn(self.name), aclosing(events):
             async for event in events:
                 yield event
