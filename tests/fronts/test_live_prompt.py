@@ -58,6 +58,21 @@ def test_many_approvals_are_one_table_which_earlier_keys_do_not_answer(rig):
     assert recipients(rig) == sorted(to[id] for id in ("q1", "q2", "q3", "q5"))
 
 
+def test_a_file_that_a_chat_mentions_is_attached(rig):
+    (rig.work.parent / "bill.txt").write_text("TOTAL-70")
+    rig.model.script = {
+        "planner": plan(
+            step("read", "read_file", path="bill.txt"), task("sum", "Sum up", ["read"])
+        ),
+        "executor": done("ALL-DONE"),
+    }
+    with on_a_terminal(rig, "chat") as terminal:
+        terminal.expect("›")
+        terminal.send("Sum up @../bill.txt please\r")
+        terminal.expect("ALL-DONE")
+    assert "TOTAL-70" in rig.model.seen("executor")[0].text
+
+
 def test_a_line_begun_in_a_chat_steers_the_run_and_answers_no_question(rig):
     rig.model.script = {
         "planner": plan(GATE, task("book", "Book a room", ["gate"])),
