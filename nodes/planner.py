@@ -92,7 +92,7 @@ async def _plan(context: TaskContext, role: str) -> Plan:
             if reasons is None:
                 return plan
         context.log("plan refused", reasons=reasons)
-        complaint = f"{reasons}\nReply with the whole plan again, corrected."
+        complaint = f"{reasons}\nSend your whole reply again, corrected."
         messages += [
             Message("assistant", reply.text, extra=reply.extra),
             Message("user", complaint),

@@ -28,6 +28,7 @@ def recipients(desk):
     ("source", "result"),
     [
         ('(await members(project="Альфа"))[0]["name"]', "Анна"),
+        ('"".join(map(str, filter(None, [0, 1, 2]))) + format(0.5, ".0%")', "1250%"),
         ('finish([Decimal("0.1") * 3, date(2030, 1, 2)])\n1 / 0', '["0.3", "2030-01-02"]'),
         (
             'from tools import lookup\nasync def main():\n    return await lookup("k")\n'
@@ -60,6 +61,7 @@ def test_a_program_gives_its_result(desk, source, result):
         ('await sned(to="a", text="b")', "Did you mean 'send'"),
         ('await send(to="a", txt="b")', "txt.*It takes to, text"),
         ('await send(to="a")', "text"),
+        ("bytearray(2)", "bytearray"),
         ("import urllib", "no module 'urllib'"),
         ("asyncio.Semaphore(2)", "Semaphore"),
         ("def lines():\n    yield 1", "yield"),

@@ -54,13 +54,19 @@ async def check_program(
 
 
 async def _unknown_modules(sandbox: Sandbox, source: str) -> list[str]:
-    faults = []
-    for name in modules_in(source):
-        try:
-            await sandbox.evaluate(f"import {name}", skip_type_check=True)
-        except ProgramError:
-            faults.append(f"There is no module '{name}' here: do without it.")
-    return faults
+    return [
+        f"There is no module '{name}' here: do without it."
+        for name in modules_in(source)
+        if not await _runs(sandbox, f"import {name}")
+    ]
+
+
+async def _runs(sandbox: Sandbox, source: str) -> bool:
+    try:
+        await sandbox.evaluate(source, skip_type_check=True)
+    except ProgramError:
+        return False
+    return True
 
 
 async def _faults(sandbox: Sandbox, before: str, source: str, library: Library) -> list[str]:
@@ -76,6 +82,9 @@ async def _faults(sandbox: Sandbox, before: str, source: str, library: Library) 
         is_certain = fault["code"] in CERTAIN or message.startswith(
             ("Module `", "Object of type `<module")
         )
+        # The checker lacks some built-in names that the sandbox has, such as `map`.
+        if (name := re.match(r"Name `(\w+)`", message)) and await _runs(sandbox, name[1]):
+            continue
         if line > 0 and is_certain:
             faults.append(f"Line {line}: {message}.{_hint(message, library)}")
     return faults or await _unsupported_syntax(sandbox, source)
