@@ -20,6 +20,8 @@ from taskwood.runs import transitions
 from taskwood.runs.agenda import Agenda
 from taskwood.runs.entries import Expanded, Outcome, StepEnd, Task, Waiting
 
+WIND_DOWN_POLL = 0.05  # seconds
+
 
 class Scheduler:
     def __init__(self, driver: Driver, task_graph: Pregel[Any, Any, Any, Any]) -> None:
@@ -77,12 +79,16 @@ class Scheduler:
     async def _wind_down(self, root: TaskContext, agenda: Agenda) -> None:
         """After a note from the user: a change in flight may end, and all else stops."""
         running = self._running
-        for future, task in running.items():
-            if not (
-                root.changes_in_flight[task.id]
-                or (task.item.tool and task.item.changes and not task.recovery)
-            ):
-                future.cancel()
+        spared = set(running)
+        while spared:
+            for future in list(spared):
+                task = running[future]
+                is_one_change = task.item.tool and task.item.changes and not task.recovery
+                if future.done() or not (is_one_change or root.changes_in_flight[task.id]):
+                    future.cancel()
+                    spared.remove(future)
+            if spared:
+                await asyncio.wait(spared, timeout=WIND_DOWN_POLL)
         await asyncio.gather(*running, return_exceptions=True)
         for future, task in running.items():
             if not future.cancelled():

@@ -1,6 +1,7 @@
 """Makes the calls of the executor's last turn: reads side by side, changes one at a time."""
 
 import asyncio
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -17,7 +18,7 @@ from taskwood.prompts.program_reports import output_of, reply_to
 from taskwood.prompts.sections import as_data
 from taskwood.prompts.situation import quoted_values
 from taskwood.prompts.transcript import Entry, answered, made_in, turns
-from taskwood.runs.entries import Outcome, Waiting
+from taskwood.runs.entries import PASSING_TROUBLE, Outcome, Waiting
 from taskwood.sandbox.checking import check_program
 from taskwood.sandbox.library import Library
 from taskwood.sandbox.values import as_text
@@ -40,6 +41,8 @@ async def act(state: TaskState, runtime: Runtime[TaskContext]) -> TaskState:
     for batch in _batches(context, turn["calls"]):
         for end in await _together([_make(context, [*earlier, done], *each) for each in batch]):
             if isinstance(end, Outcome):
+                if end.ended_by not in PASSING_TROUBLE:
+                    await _drop_the_rest(context, state["transcript"], after=batch[-1][0])
                 return end_with(end)
             done["calls"] += [] if isinstance(end, Waiting) else [end]
         if len(done["calls"]) <= batch[-1][0]:
@@ -58,21 +61,8 @@ async def _make(
     """The call with its result noted. The transcript ends with the calls made before it."""
     turn = len(turns(transcript))
 
-    def fitted(schema: dict[str, Any]) -> dict[str, Any]:
-        if call["problem"]:
-            raise ValidationError(call["problem"])
-        return fit_arguments(call["args"], schema)
-
     if (own := offers.own_tool(context, call["name"])) is None:
-        request = ToolRequest(
-            f"{turn}.{index}",
-            call["name"],
-            call["args"],
-            lambda tool: fitted(tool.schema),
-            by_model=True,
-            turn=turn,
-        )
-        made = await perform(context, request)
+        made = await perform(context, _request(turn, index, call))
         return Waiting() if made is None else stopped_by(context, made) or call | {"made": made.id}
     try:
         if own is offers.FINISH and "result" in call["args"]:  # which may well be a list
@@ -81,7 +71,7 @@ async def _make(
                 "reply": "",
                 "finish": result.strip() if isinstance(result, str) else as_json(result),
             }
-        args = fitted(own.schema)
+        args = _fitted(call, own.schema)
     except ValidationError as error:
         return call | {"reply": str(error), "has_failed": True}
     if own is offers.ASK_USER:
@@ -98,6 +88,32 @@ async def _make(
         found = signatures(offers.found_tools(context, args["query"]))
         return call | {"reply": found or "No tool matches. Try other words."}
     return call | {"reply": _page(context, transcript, args["source"], int(args["start"]))}
+
+
+def _request(turn: int, index: int, call: Asked) -> ToolRequest:
+    return ToolRequest(
+        f"{turn}.{index}",
+        call["name"],
+        call["args"],
+        lambda tool: _fitted(call, tool.schema),
+        by_model=True,
+        turn=turn,
+    )
+
+
+def _fitted(call: Asked, schema: dict[str, Any]) -> dict[str, Any]:
+    if call["problem"]:
+        raise ValidationError(call["problem"])
+    return fit_arguments(call["args"], schema)
+
+
+async def _drop_the_rest(context: TaskContext, transcript: list[Entry], after: int) -> None:
+    """The changes that the turn will not come to still belong in the account."""
+    changing = {tool.name for tool in context.toolbox.tools if not tool.read_only}
+    for index, call in enumerate(transcript[-1]["calls"]):
+        if index > after and call["name"] in changing:
+            request = _request(len(turns(transcript)), index, call)
+            await perform(context, replace(request, is_dropped=True))
 
 
 async def _run_code(

@@ -84,7 +84,9 @@ async def with_output(context: TaskContext, outcome: Outcome) -> Outcome:
 def _plans_own_answer(run: RunState, parent: Task) -> str | None:
     if parent.answer is None:
         return None
-    if not all(_went_as_planned(run, task) for task in run.descendants(parent)):
+    if not all(
+        _went_as_planned(run, task) for task in run.descendants(parent) if not task.was_replaced
+    ):
         return None
     try:
         return render(parent.answer, scope_of(run, parent))
@@ -108,7 +110,7 @@ def _is_worth_a_model(context: TaskContext) -> bool:
         return False
     if parent.item.for_each is not None or parent.item.element or parent.item.tool:
         return False
-    if all(_needs_no_model(run, task) for task in run.descendants(parent)):
+    if not run.notes and all(_needs_no_model(run, task) for task in run.descendants(parent)):
         return False
     return not speaks_for_its_parent(run, run.children(parent)[-1])
 

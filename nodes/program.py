@@ -5,6 +5,7 @@ from langgraph.runtime import Runtime
 from taskwood.engine.context import TaskContext
 from taskwood.nodes.state import TaskState, end_with, pause
 from taskwood.programs.running import Program, Report, run_program
+from taskwood.runs.account import describe_call
 from taskwood.runs.entries import Outcome, Waiting
 from taskwood.runs.evidence import evidence_of, failure_of, unmended_changes
 
@@ -30,4 +31,17 @@ def _outcome(context: TaskContext, report: Report) -> Outcome:
     if culprit := next(unmended_changes(run, task), None):
         return failure_of(culprit, evidence_of(run, task))
     result = report.value if report.finish is None else report.finish
-    return Outcome("completed", result=report.printed.strip() if result is None else result)
+    words = report.printed.strip() if result is None else result
+    return Outcome("completed", result="\n".join([words, *_not_made_again(context, report)]))
+
+
+def _not_made_again(context: TaskContext, report: Report) -> list[str]:
+    """An earlier attempt may have answered its failure by taking back what `retry` passed over."""
+    if not any(call.state == "replayed" for call in report.calls):
+        return []
+    used = {call.tool for call in report.calls}
+    return [
+        context.run.phrases.not_made_again.format(call=describe_call(call.tool, call.args))
+        for call in context.run.calls_of(context.task)
+        if call.changing and call.worked and call.tool not in used
+    ]

@@ -28,6 +28,8 @@ def recipients(desk):
     ("source", "result"),
     [
         ('(await members(project="Альфа"))[0]["name"]', "Анна"),
+        ("[next(n for n in [1, 2] if n > 1), next((n for n in []), None)]", "[2, null]"),
+        ("left = iter([1, 2])\n[next(left), next(left)]", "[1, 2]"),
         ('"".join(map(str, filter(None, [0, 1, 2]))) + format(0.5, ".0%")', "1250%"),
         ('finish([Decimal("0.1") * 3, date(2030, 1, 2)])\n1 / 0', '["0.3", "2030-01-02"]'),
         (

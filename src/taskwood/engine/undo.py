@@ -17,7 +17,11 @@ async def undo_run(services: Services, run: RunState) -> Json:
     left = {each.what: reasons.get(each.why, each.detail) for each in files.kept}
     kept = [{"what": what, "why": why} for what, why in left.items()]
     seen_to = files.call_ids | {each.call_id for each in files.kept}
+    undone = files.call_ids - {each.call_id for each in files.kept}
     for action in actions_of(run):
+        if action.call and run.key_of(action.call) in undone:
+            action.call.is_undone = True  # so that `retry` does not pass over it
+            run.save(action.call)
         may_have_happened = action.state in ("done", "inDoubt")
         if action.call and may_have_happened and run.key_of(action.call) not in seen_to:
             kept.append({"what": str(action), "why": run.phrases.cannot_undo})

@@ -14,9 +14,21 @@ def edited_before(proposal: Proposal) -> Verdict:
         return None
     for edited in proposal.run.call_index.edited:
         is_related = edited.tool == call.tool and edited.task_id in proposal.lineage
-        is_next_in_its_loop = call.program is not None and edited.program == call.program
+        is_next_in_its_loop = (
+            call.program is not None
+            and edited.program == call.program
+            and edited.request != call.request
+        )
         if is_related and edited.args != call.args and not is_next_in_its_loop:
             return Confirm(proposal.run.phrases.edited_before.format(tool=call.tool), insists=True)
+    return None
+
+
+def refused_before(proposal: Proposal) -> Verdict:
+    """A later plan or program may not know of the refusal."""
+    call, run = proposal.call, proposal.run
+    if any((each.tool, each.args) == (call.tool, call.args) for each in run.refusals.values()):
+        return Confirm(run.phrases.refused_before, insists=True)
     return None
 
 

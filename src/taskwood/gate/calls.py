@@ -35,6 +35,7 @@ class ToolRequest:
     by_model: bool
     turn: int = 1
     program: str | None = None
+    is_dropped: bool = False  # it comes too late to be made, and is only to be accounted for
 
     @cached_property
     def digest(self) -> str:
@@ -98,9 +99,12 @@ async def _begin(
         return await _store(context, call, "unknown", str(error))
     call.tool, call.server, call.changing = tool.name, tool.server, not tool.read_only
     call.is_research, call.is_public = tool.is_research, tool.is_public
+    if request.is_dropped and not (previous and previous.state == "abandoned"):
+        return await _store(context, call, "dropped")
     try:
-        call.args = previous.args if previous else request.arguments(tool)
-        call.edited = bool(previous and previous.edited)
+        source = previous or (None if request.by_model else _edit_to_keep(context, call))
+        call.args = source.args if source else request.arguments(tool)
+        call.edited = bool(source and source.edited)
     except ValidationError as error:
         if not context.denies(tool):
             state: CallState = "denied" if isinstance(error, LimitError) else "rejected"
@@ -125,6 +129,17 @@ async def _begin(
     if question.state == "open":
         return None
     return await _make_as_approved(context, tool, call, caller, question)
+
+
+def _edit_to_keep(context: TaskContext, call: Call) -> Call | None:
+    """A person's program that tries a call again makes it as they last wanted it."""
+    edits = (
+        each
+        for each in reversed(context.run.call_index.edited)
+        if (each.task_id, each.request) == (call.task_id, call.request)
+        if each.failed or each.attempt != call.attempt
+    )
+    return next(edits, None)
 
 
 async def _make_as_approved(

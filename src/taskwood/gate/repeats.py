@@ -51,17 +51,23 @@ def made_before(proposal: Proposal) -> Verdict:
 def called_before(proposal: Proposal) -> Verdict:
     """After an earlier attempt has used the tool, this may be the same action in other words."""
     call, index = proposal.call, proposal.run.call_index
-    earlier = sum(
-        count
-        for task_id in proposal.lineage
-        for attempt, count in index.successes(task_id, call.tool).items()
-        if (task_id, attempt) != (call.task_id, call.attempt)
-    )
+    lineage = proposal.run.lineage(proposal.task)
+    earlier = sum(_earlier_successes(proposal.run, task, call.tool) for task in lineage)
     if not proposal.by_model:
         earlier -= index.reuses(call)  # a program that has met them all again is on new ground
     if not call.changing or earlier <= 0 or _twins(proposal):
         return None
     return Confirm(proposal.run.phrases.called_before.format(tool=call.tool), insists=True)
+
+
+def after_doubt(proposal: Proposal) -> Verdict:
+    """A doubt that nobody will be asked about any more may be this action in other words."""
+    call, run = proposal.call, proposal.run
+    for each in run.call_index.unsettled.values():
+        task = run.tasks[each.task_id]
+        if each.tool == call.tool and (task.ended or task.attempt.number != each.attempt):
+            return Confirm(run.phrases.after_doubt.format(tool=call.tool), insists=True)
+    return None
 
 
 def keeps_failing(proposal: Proposal) -> Verdict:
@@ -79,6 +85,17 @@ def keeps_failing(proposal: Proposal) -> Verdict:
     return Confirm(proposal.run.phrases.keeps_failing.format(tool=call.tool), insists=True)
 
 
+def _earlier_successes(run: RunState, task: Task, tool: str) -> int:
+    """Of the task's earlier attempts, with those of the subtasks that worked for them."""
+    if not task.attempt.number:
+        return 0
+    own = run.call_index.successes(task.id, tool)
+    subtasks = filter(run.is_of_an_earlier_attempt, run.subtasks_of(task))
+    workers = (each for subtask in subtasks for each in (subtask, *run.descendants(subtask)))
+    theirs = sum(run.call_index.successes(each.id, tool).total() for each in workers)
+    return own.total() - own[task.attempt.number] + theirs
+
+
 def _twins(proposal: Proposal) -> list[Call]:
     """Equal changes that took effect, or may have, the latest last.
 
@@ -94,7 +111,7 @@ def _twins(proposal: Proposal) -> list[Call]:
     twins = (
         call
         for call in run.call_index.equal_to(proposal.call)
-        if call.was_made and call.state != "failed"
+        if call.was_made and call.state != "failed" and not call.is_undone
         if stands_in or call.task_id == task.id or _stands_in(run, run.tasks[call.task_id])
     )
     return sorted(twins, key=lambda call: call.sequence)

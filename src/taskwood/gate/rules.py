@@ -9,8 +9,10 @@ RULES = (
     repeats.made_before,
     approvals.changed_since_approval,
     approvals.edited_before,
+    approvals.refused_before,
     provenance.invented_value,
     repeats.called_before,
+    repeats.after_doubt,
     repeats.keeps_failing,
     approvals.after_failure,
     # Those above insist. From here on, one answer may cover many calls.

@@ -37,7 +37,9 @@ class Effect:
         return f"{self.program}.{self.key}"
 
 
-async def bring_about(context: TaskContext, effect: Effect) -> Call | Outcome | Waiting:
+async def bring_about(
+    context: TaskContext, effect: Effect, *, is_dropped: bool = False
+) -> Call | Outcome | Waiting:
     """An outcome is the end that the task must come to, and the program cannot catch it."""
     if effect.tool is None:
         return await {"sleep": _sleep, "ask_user": _ask_user, "subtask": _subtask}[effect.name](
@@ -51,6 +53,7 @@ async def bring_about(context: TaskContext, effect: Effect) -> Call | Outcome | 
         by_model=context.task.by_model or context.task.item.code is None,
         turn=effect.turn,
         program=effect.program,
+        is_dropped=is_dropped,
     )
     call = await perform(context, request)
     return Waiting() if call is None else stopped_by(context, call) or call

@@ -24,6 +24,7 @@ from taskwood.sandbox.values import as_data, as_text
 from taskwood.text import digest
 
 EXIT: Answer = {"exception": SystemExit()}
+EXITS_CAUGHT = 100  # after which the program is taken to be retrying under a bare `except`
 CLOCKS = ("time.time", "datetime.now", "date.today")
 
 
@@ -62,6 +63,11 @@ class Execution:
         self._blocking: int | None = None  # a call of time.sleep, which has no future
         self._slots = asyncio.Semaphore(self.context.settings.concurrency)
         self._is_draining = False  # and what has not begun is not to
+        self._exits = 0
+
+    @property
+    def will_not_end(self) -> bool:
+        return self._exits > EXITS_CAUGHT
 
     # On the sandbox's thread.
 
@@ -69,7 +75,8 @@ class Execution:
         self, id: int, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Answer | None:
         if self.is_over:
-            return EXIT
+            self._exits += 1
+            return None if self.will_not_end else EXIT
         try:
             return self._answer(id, name, args, kwargs)
         except (TypeError, ValueError, RecursionError) as error:
@@ -176,15 +183,15 @@ class Execution:
             await self._collect()
         return bool(self._ready)
 
-    async def drain(self, *, with_the_unawaited: bool) -> None:
-        """A change that has begun is seen through, however the program has ended."""
-        self.save()
-        if with_the_unawaited:
-            self._launch()
+    async def drain(self, *, has_failed: bool) -> None:
+        """See through what the program has left. If it failed, no further change begins."""
+        if has_failed:
+            self._new = {id: each for id, each in self._new.items() if each.tool is not None}
+        self._launch()
         for future, (_, effect) in self._in_flight.items():
             if effect.tool is None and effect.name == "sleep":
                 future.cancel()
-        self._is_draining = not with_the_unawaited
+        self._is_draining = has_failed
         while self._in_flight:
             await self._collect(deliver=False)
 
@@ -210,7 +217,9 @@ class Execution:
         if effect.tool is None:
             return await bring_about(self.context, effect)
         async with self._slots:
-            return None if self._is_draining else await bring_about(self.context, effect)
+            if self._is_draining and not effect.is_a_change:
+                return None
+            return await bring_about(self.context, effect, is_dropped=self._is_draining)
 
     async def _collect(self, *, deliver: bool = True) -> None:
         futures = [await self._ended.get()]

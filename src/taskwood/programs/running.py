@@ -9,6 +9,7 @@ from taskwood.errors import LimitError
 from taskwood.programs.execution import Execution
 from taskwood.runs import transitions
 from taskwood.runs.entries import Call, Outcome, Waiting
+from taskwood.runs.evidence import evidence_of
 from taskwood.runs.results import is_lost, text_of
 from taskwood.sandbox.library import LOST, PRELUDE, Library
 from taskwood.sandbox.monty import ProgramError, Sandbox, Suspended, open_sandbox
@@ -71,7 +72,7 @@ async def _execute(
     is_stuck = False
     try:
         value = await sandbox.start(adapted(program.source), execution)
-        while value is Suspended:
+        while value is Suspended and not execution.will_not_end:
             if not await execution.serve(is_replay=is_replay):
                 is_stuck = execution.is_over = True
             value = await sandbox.resume(execution)
@@ -80,14 +81,18 @@ async def _execute(
         report.error = None if execution.is_over else str(error)
     except LimitError as error:
         failure = error
-    has_run_through = not (is_replay or is_stuck or failure or report.error or execution.limit)
-    await execution.drain(with_the_unawaited=has_run_through)
-    if failure := execution.limit or failure:
+    failure = execution.limit or failure
+    execution.save()
+    if not (is_replay or is_stuck):
+        await execution.drain(has_failed=bool(failure or report.error))
+    if failure:
         raise failure
     if is_replay:
         return report
     if report.error:
-        transitions.withdraw_questions(context.run, context.task)
+        transitions.give_up_program(context.run, context.task)
+        if context.run.open_questions(context.task):
+            return Waiting()
     elif any(isinstance(each, Waiting) for each in execution.held_up):
         return Waiting()
     if endings := [each for each in execution.held_up if isinstance(each, Outcome)]:
@@ -96,7 +101,11 @@ async def _execute(
     if execution.unmet or (is_stuck and not report.was_stopped):
         return Outcome("failed", error=context.run.phrases.diverged, ended_by="rule")
     report.finish, report.printed = execution.finish, "".join(execution.printed)
-    report.calls = [c for c in context.run.calls_of(context.task) if c.program == execution.program]
+    report.calls = [
+        call
+        for call in evidence_of(context.run, context.task)
+        if execution.program in (call.program, context.run.tasks[call.task_id].spawned_by)
+    ]
     if len(report.finish or report.value or "") > MAX_RESULT:
         raise LimitError(f"The program's result is over {MAX_RESULT:,} characters. Give less.")
     return report

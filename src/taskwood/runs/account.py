@@ -26,6 +26,7 @@ STATES: dict[CallState, ActionState] = {
     "skipped": "refused",
     "denied": "refused",
     "rejected": "notMade",
+    "dropped": "notMade",
 }
 ARGUMENT_LIMIT, CALL_LIMIT = 80, 400  # characters, where an action is named in words
 

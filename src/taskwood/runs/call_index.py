@@ -11,6 +11,7 @@ class CallIndex:
     def __init__(self, calls: Iterable[Call]) -> None:
         self.last_change: Call | None = None  # the latest that has succeeded
         self.edited: list[Call] = []
+        self.unsettled: dict[str, Call] = {}  # in flight, or in doubt
         self._equal: dict[Hashable, dict[str, list[Call]]] = defaultdict(dict)  # then by program
         self._of_tool: dict[tuple[str, str], list[Call]] = defaultdict(list)
         self._successes: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)  # by attempt
@@ -27,6 +28,10 @@ class CallIndex:
             self._equal[_signature(call)].setdefault(_group(call), []).append(call)
             self._of_tool[call.task_id, call.tool].append(call)
             self.edited += [call] * call.edited
+        if call.state == "started":
+            self.unsettled[call.id] = call
+        else:
+            self.unsettled.pop(call.id, None)
         if call.changing and call.worked and call.id not in self._counted:
             self._counted.add(call.id)
             if not call.was_made:

@@ -32,6 +32,7 @@ CallState = Literal[
     "refused",  # not made: the user said no
     "skipped",  # not made: it had been made before, and the user said not to make it again
     "withdrawn",  # not made: what was approved has changed, or the user has changed course
+    "dropped",  # not made: its program or its turn had ended badly before it could begin
     "recorded",  # no tool's: what a program was told of the clock, by the user or by a subtask
 ]
 EndedBy = Literal[
@@ -197,6 +198,11 @@ class Task:
         return self.status in ENDINGS
 
     @property
+    def spawned_by(self) -> str | None:
+        """The place of the program whose subtask it is."""
+        return self.item.spawned_at and self.item.spawned_at.rpartition(".")[0]
+
+    @property
     def recovery(self) -> str | None:
         return self.attempt.recovery
 
@@ -241,6 +247,7 @@ class Call:
     sequence: int = 0  # the order in which the run's calls were last stored
     is_public: bool = False
     is_mended: bool = False  # it failed, and a later call made up for that
+    is_undone: bool = False  # by `undo`
 
     @property
     def place(self) -> str:

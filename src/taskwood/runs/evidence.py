@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from taskwood.runs.account import describe_call
 from taskwood.runs.entries import Call, Outcome, Task
@@ -13,6 +14,12 @@ ERROR_LIMIT = 2_000
 ATTEMPTS_LISTED = 100
 
 _NO_SUCH_FILE = re.compile("There is no file|FileNotFoundError|ENOENT|[Nn]o such file")
+
+
+class _Author(NamedTuple):
+    loop: str | None  # the program that made the call, or that asked for its task
+    task_id: str
+    program: str | None
 
 
 def judge(claim: Outcome, run: RunState, task: Task) -> Outcome:
@@ -56,15 +63,15 @@ def unmended_failure(run: RunState, task: Task) -> Call | None:
 
 def unmended_changes(run: RunState, task: Task) -> Iterator[Call]:
     """The latest first. A stored result mends nothing."""
-    later: dict[str, dict[str | None, list[Call]]] = {}  # successes, by tool and program
+    later: dict[str, dict[_Author, list[Call]]] = {}  # successes, by tool and author
     replaced: set[str] = set()  # tasks in whose place a change was planned and made
     for call in reversed(evidence_of(run, task)):
         if call.changing and call.worked and call.was_made:
-            later.setdefault(call.tool, {}).setdefault(call.program, []).append(call)
+            later.setdefault(call.tool, {}).setdefault(_author(run, call), []).append(call)
             _, *above = run.lineage(run.tasks[call.task_id])
             replaced |= {each.id for each in above if each.recovery == "replan"}
         elif call.changing and call.failed:
-            is_mended = call.task_id in replaced or _is_mended(call, later.get(call.tool, {}))
+            is_mended = call.task_id in replaced or _is_mended(run, call, later.get(call.tool, {}))
             if not is_mended:
                 yield call
 
@@ -78,11 +85,19 @@ def failure_of(culprit: Call, calls: list[Call]) -> Outcome:
     return Outcome("toolError", error=error, metadata=metadata)
 
 
-def _is_mended(failure: Call, later: dict[str | None, list[Call]]) -> bool:
+def _author(run: RunState, call: Call) -> _Author:
+    return _Author(run.tasks[call.task_id].spawned_by or call.program, call.task_id, call.program)
+
+
+def _is_mended(run: RunState, failure: Call, later: dict[_Author, list[Call]]) -> bool:
     """In a program's loop, the next call of a tool is for the next person, and no second try."""
-    if failure.program is None or later.keys() - {failure.program}:
-        return bool(later)
-    return any(call.equals(failure) for call in later.get(failure.program, ()))
+    own = _author(run, failure)
+    for author, calls in later.items():
+        is_a_new_turn = author.task_id == own.task_id and (author != own or own.program is None)
+        is_a_second_try = own.loop is None or author.loop != own.loop or is_a_new_turn
+        if is_a_second_try or any(call.equals(failure) for call in calls):
+            return True
+    return False
 
 
 def _is_a_finding(call: Call) -> bool:

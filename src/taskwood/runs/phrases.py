@@ -27,6 +27,9 @@ class Phrases:
     and_more: str
     made_before: str
     maybe_made_before: str
+    refused_before: str
+    after_doubt: str
+    not_made_again: str
     keeps_failing: str
     after_refusal: str
     has_changed: str
@@ -72,6 +75,10 @@ ENGLISH = Phrases(
     and_more="… and {count} more.",
     made_before="This very call was already made at {time}. Answer no to skip it.",
     maybe_made_before="This very call may already have been made at {time}. Answer no to skip it.",
+    refused_before="You have refused this very call before.",
+    after_doubt="An earlier call of {tool} may or may not have happened.",
+    not_made_again="An earlier attempt also made {call}. "
+    "Check that it took back nothing that this one passed over.",
     keeps_failing="The last three calls of {tool} have failed.",
     after_refusal="This is in the new plan, made after your refusal.",
     has_changed="The server, the workspace or the file has changed since you were asked.",
@@ -120,6 +127,10 @@ RUSSIAN = Phrases(
     made_before="Такой же вызов уже состоялся: {time}. Ответьте no, чтобы пропустить его.",
     maybe_made_before="Такой же вызов, возможно, уже состоялся: {time}. "
     "Ответьте no, чтобы пропустить его.",
+    refused_before="От этого самого вызова вы уже отказались.",
+    after_doubt="Неизвестно, состоялся ли прошлый вызов {tool}.",
+    not_made_again="В прошлой попытке был ещё вызов {call}. "
+    "Проверьте, не отменил ли он то, что эта попытка сочла сделанным.",
     keeps_failing="Последние три вызова {tool} не удались.",
     after_refusal="Это шаг нового плана, составленного после вашего отказа.",
     has_changed="С момента вопроса изменились сервер, рабочая папка или файл.",

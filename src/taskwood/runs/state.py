@@ -31,6 +31,7 @@ class RunState:
         self.recovered: set[str] = set()  # tasks that were repaired or replanned
         self.notes: dict[str, Note] = {}
         self.always: dict[tuple[str | None, str | None], Question] = {}  # by tool and server
+        self.refusals: dict[str, Question] = {}
         self.sequence = 0  # of the call that was stored last
         self.has_lost_results = False
         self.texts: dict[str, str] = {}  # caches, as a completed task's result never changes
@@ -79,6 +80,8 @@ class RunState:
             self._subjects[entry.task_id, entry.subject] = entry
             if entry.kind == "input":
                 self._inputs[entry.id] = entry
+            if (entry.kind, entry.answer) == ("approval", "no") and not entry.is_about_a_repeat:
+                self.refusals[entry.id] = entry
             if entry.always:
                 self.always[entry.tool, entry.server] = entry
 
@@ -122,6 +125,11 @@ class RunState:
     def subtasks_of(self, task: Task) -> list[Task]:
         """Those that its programs asked for. They work for it, and do not make it a parent."""
         return [self.tasks[id] for id in self._subtasks.get(task.id, ())]
+
+    def is_of_an_earlier_attempt(self, subtask: Task) -> bool:
+        """Whether the program that asked for it has since started anew, or been replaced."""
+        owner = self.tasks[subtask.item.parent or ""]
+        return not (subtask.item.spawned_at or "").startswith(f"{owner.id}/{owner.attempt.number}.")
 
     def awaits_subtasks(self, task: Task) -> bool:
         return not all(subtask.ended for subtask in self.subtasks_of(task))

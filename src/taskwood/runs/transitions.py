@@ -61,6 +61,19 @@ def withdraw_questions(run: RunState, task: Task | None = None) -> None:
         run.save(replace(question, state="withdrawn"))
 
 
+def give_up_program(run: RunState, task: Task) -> None:
+    """What a program that has failed was waiting for is void. A doubt is still to be settled."""
+    for question in run.open_questions(task):
+        if question.kind != "in_doubt":
+            run.save(replace(question, state="withdrawn"))
+    for subtask in run.subtasks_of(task):
+        if not subtask.ended:
+            void = Outcome(
+                "cancelled", error=run.phrases.not_made, skipped=True, ended_by="replaced"
+            )
+            end(run, subtask, void)
+
+
 def replace_unfinished(run: RunState) -> None:
     """Make way for a new plan. A parent keeps a failure that its subtasks have already met."""
     replaced = Outcome("cancelled", error=run.phrases.replaced, skipped=True, ended_by="replaced")
@@ -156,10 +169,9 @@ def _move(run: RunState, task: Task, status: TaskStatus) -> None:
 
 def _is_obsolete(run: RunState, task: Task) -> bool:
     """A new plan has replaced it, or it was a subtask of a program that will start anew."""
-    if task.item.spawned_at and task.item.parent:
-        parent = run.tasks[task.item.parent]
-        is_current = task.item.spawned_at.startswith(f"{parent.id}/{parent.attempt.number}.")
-        return not (is_current and task.ended_by in ("cancel", *PASSING_TROUBLE))
+    if task.item.spawned_at:
+        was_cut_short = task.ended_by in ("cancel", *PASSING_TROUBLE)
+        return run.is_of_an_earlier_attempt(task) or not was_cut_short
     return task.was_replaced
 
 

@@ -34,6 +34,11 @@ async def _caught(awaitable):
 def _gather(*awaitables, return_exceptions=False):
     return asyncio.gather(*[_caught(each) if return_exceptions else each for each in awaitables])
 
+_next = next
+
+def next(items, *default):  # here a generator expression is a list
+    return _next(iter(items), *default)
+
 def _use_lost(*args):
     raise RuntimeError("The result of a call that was in doubt is unknown, and cannot be used.")
 

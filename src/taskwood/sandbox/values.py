@@ -10,6 +10,8 @@ from taskwood.sandbox.library import LOST
 from taskwood.text import as_json
 from taskwood.tools.base import Tool
 
+UNAWAITED = "<coroutine external_future("  # how a call reads in a text
+
 
 def as_value(text: str, tool: Tool | None) -> Any:
     """A result as a program gets it: parsed if it is a JSON object or list, or is declared JSON."""
@@ -23,7 +25,7 @@ def as_value(text: str, tool: Tool | None) -> Any:
 
 def as_data(value: Any) -> Any:
     """Plain JSON data. Raises ValueError for what only stands in for a value."""
-    if isinstance(value, str) and value.startswith("<coroutine "):
+    if isinstance(value, str) and (value.startswith("<coroutine ") or UNAWAITED in value):
         raise ValueError("A call's result is used without `await`.")
     if value is None or isinstance(value, str | int):
         return value
