@@ -14,6 +14,15 @@ from support.rig import COMPLETED, WAITING, plan, program, step, until
 from support.waiting import is_running
 
 
+@pytest.fixture
+def not_under_nohup():
+    """A child inherits an ignored signal, but not a handler."""
+    before = signal.signal(signal.SIGHUP, lambda *_: None)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
+@pytest.mark.usefixtures("not_under_nohup")
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_stops_cleanly_and_says_how_to_go_on(rig, how):
     shell = step("shell", "exec", command="echo $$ > pid; exec sleep 600")
