@@ -41,7 +41,7 @@ class Office:
         def book(title: str, start: str, room: str = "") -> str:
             """Create a calendar event."""
             if not self.calendar_is_up:
-                raise ConnectionError("the calendar does not answer")
+                raise ConnectionRefusedError("the calendar does not answer")
             self.events.append((title, start, room))
             return "event 1"
 
