@@ -55,7 +55,7 @@ async def test_a_session_from_start_to_crash(open_box, served):
     assert box.problems == {}
     assert (await box.policy_of("people"), await box.policy_of("act")) == ("allow", "confirm")
 
-    line = "people() -> list[{name: str, email: str}]: List the people."
+    line = "people() -> list[{name, email}]: List the people."
     assert signatures([box.get("people")]) == line
     people = (await box.use("people")).text
     assert "Анна" in people and json.loads(people)[0]["email"] == "anna@example.test"

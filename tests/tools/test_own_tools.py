@@ -116,7 +116,7 @@ async def test_langchain_tools(open_box):
 
     find.metadata, send.handle_tool_error = {"readOnlyHint": True}, True
     box = await open_box(find, send, look, start=False)
-    assert signatures([box.get("find")]) == "find(name: str) -> list[dict]: Find a person."
+    assert signatures([box.get("find")]) == "find(name) -> list[dict]: Find a person."
     assert [box.get(name).read_only for name in ("find", "send", "look")] == [True, False, True]
     assert (await box.use("find", name="Пётр")).text == '[{"type": "text", "name": "Пётр"}]'
     assert await box.use("send", to="x") == ToolResult("no mailbox x", is_error=True)
