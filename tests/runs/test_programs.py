@@ -98,7 +98,7 @@ def test_a_faulty_program_is_refused_before_any_call(desk, source, cause):
     ],
 )
 def test_a_limit_is_named_and_no_model_works_around_it(desk, source, setting, value):
-    desk.restart(**{setting: value})
+    desk.restart(**{"program_seconds": 3, setting: value})
     desk.model.script["planner"] = block(source)
     run = desk.agent.run("Do it", yes=True)
     assert (run.status, desk.sent, len(desk.model.calls)) == ("failed", [], 1)

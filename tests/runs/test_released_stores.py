@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.desk import ANNA, PETR, statuses
-from support.rig import done
+from support.rig import done, plan, step
 from support.stand_in import use
 
 WORDS = {"input": "Friday", "approval": "yes", "in_doubt": "done"}
@@ -74,3 +74,22 @@ def test_a_run_goes_on_from_where_an_earlier_release_left_it(
     run = finish(desk.agent, run_id)
     assert (run.status, desk.looked_up, desk.sent) == ("completed", looked_up, sent)
     assert desk.model.seen("planner") == desk.model.seen("replanner") == []
+
+
+@each_release("programs")
+@pytest.mark.parametrize(
+    ("run_id", "sent"), [("persons", [PETR, VERA]), ("models", [PETR, VERA]), ("told", [PETR])]
+)
+def test_a_program_goes_on_from_where_an_earlier_release_left_it(desk, store, run_id, sent):
+    desk.model.script = {"aggregator": "All done."}
+    assert (finish(desk.agent, run_id).status, desk.sent) == ("completed", sent)
+
+
+def test_tell_does_not_start_a_plan_that_format_2_stored(desk, tmp_path):
+    desk.model.script = {"replanner": plan(step("b", "lookup", key="b"))}
+    run = desk.agent.plan(plan=plan(step("a", "lookup", key="a")))
+    with closing(sqlite3.connect(tmp_path / "home/taskwood.db", isolation_level=None)) as stored:
+        stored.execute("UPDATE runs SET data = json_remove(data, '$.awaits_review')")
+    assert not desk.agent.status(run.id).awaits_review
+    run = desk.agent.tell(run.id, "Look b up instead")
+    assert (run.status, statuses(run)["b"], desk.looked_up) == ("pending", "pending", [])

@@ -115,11 +115,17 @@ class Dispatcher:
         from taskwood.engine.answers import store_note
 
         state = await self.read(run_id)
-        mode = _mode_for(state)
+        mode = "plan" if self._is_unstarted_plan(state) else _mode_for(state)
         await store_note(self.services, state, text, self.owner if mode == "all" else None)
         if self.owner is None and self._is_held_elsewhere(state := await self.read(state.id)):
             return self._view(state)  # its driver sees the note before its next change
         return await self._move(state.id, mode, wait=wait, patient=True)
+
+    def _is_unstarted_plan(self, state: RunState) -> bool:
+        """Format 2 did not note that a plan was stored for review."""
+        is_at_rest = state.progress.status == "pending" and state.id not in self._drives
+        has_begun = state.progress.owner or state.root.started_at
+        return is_at_rest and state.is_parent(state.root) and not has_begun
 
     async def undo(self, run_id: str | None) -> Json:
         from taskwood.engine.undo import undo_run

@@ -74,6 +74,18 @@ def recoveries(desk):
     start("turn-stopped", job, turns, stuck=ANNA["to"])
 
 
+def programs(desk):
+    """Programs that wait in mid-loop, and a run whose course was changed."""
+    loop = f"time.time()\nfor to in {PEOPLE}:\n    await send(to, 'hello')\nfinish('Sent.')"
+    desk.model.script = {
+        "planner": f"```python\n{loop}\n```",
+        "replanner": plan(step("petr", "send", **PETR)),
+    }
+    desk.agent.answer(desk.run({"id": "mail", "code": loop}, run_id="persons").id, "yes")
+    desk.agent.answer(desk.agent.run("Write to all", run_id="models").id, "yes")
+    desk.agent.tell(desk.run(step("anna", "send", **ANNA), run_id="told").id, "Not Anna, Petr")
+
+
 def record(name, scenario):
     target = Path(__file__).with_name(f"{name}-{len(STEPS)}.db")
     if target.exists():
@@ -94,3 +106,4 @@ def record(name, scenario):
 
 record("format", questions)
 record("recoveries", recoveries)
+record("programs", programs)
