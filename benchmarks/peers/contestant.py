@@ -8,6 +8,7 @@ line of JSON. Imports and the start of the MCP session come before the first lin
 
 import asyncio
 import json
+import os
 import sys
 import time
 from contextlib import asynccontextmanager
@@ -105,15 +106,20 @@ FRAMEWORKS = {
 }
 
 
+def cpu_seconds():
+    """With that of the child processes that have ended, such as a sandbox."""
+    return sum(os.times()[:4])
+
+
 async def serve(name, url, ledger):
     replies, sys.stdout = sys.stdout, sys.stderr  # a library's own prints must not pass for ours
     server = {"command": sys.executable, "args": [str(OFFICE), ledger]}
     async with FRAMEWORKS[name](url, server) as ask:
         while request := await asyncio.to_thread(sys.stdin.readline):
-            start = time.perf_counter()
+            start, cpu = time.perf_counter(), cpu_seconds()
             answer = await ask(request.strip())
-            seconds = time.perf_counter() - start
-            print(json.dumps({"answer": answer, "seconds": seconds}), file=replies, flush=True)
+            cost = {"seconds": time.perf_counter() - start, "cpu": cpu_seconds() - cpu}
+            print(json.dumps({"answer": answer, **cost}), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -66,6 +66,7 @@ class Measure:
     prompt: int
     output: int
     seconds: float
+    cpu: float
     span: float  # from the start of the first tool call to the end of the last
 
     @property
@@ -99,7 +100,7 @@ class Contestant:
             sys.exit(f"{self.name} failed workload {workload.name}: {fault}")
         calls, span = self.model.calls, rows[-1]["at"] - rows[0]["at"]
         prompt = sum(call.size for call in calls)
-        return Measure(len(calls), prompt, self.model.written, reply["seconds"], span)
+        return Measure(len(calls), prompt, self.model.written, reply["seconds"], reply["cpu"], span)
 
 
 def fault_of(workload: Workload, answer: str | None, rows: list[dict]) -> str | None:
@@ -163,7 +164,7 @@ def best_in_bold(figures: list[float]) -> list[str]:
 
 def markdown(workloads: list[Workload], medians: dict[str, dict[str, Measure]]) -> str:
     head = [row("Workload", *SCRIPTS), row(*["---"] * (len(SCRIPTS) + 1))]
-    plain, charged, spans, shares = [], [], [], []
+    plain, charged, cpu, spans, shares = [], [], [], [], []
     for workload in workloads:
         measures = list(medians[workload.name].values())
         cells = [
@@ -177,11 +178,13 @@ def markdown(workloads: list[Workload], medians: dict[str, dict[str, Measure]]) 
         charged.append(row(workload.name, *best_in_bold(times)))
         ours, *theirs = times
         shares.append(f"{workload.name} {ours / min(theirs):.2f}")
+        cpu.append(row(workload.name, *best_in_bold([m.cpu for m in measures])))
         if workload.name == "d":
             spans.append(row("d", *best_in_bold([m.span / CRITICAL_PATH_OF_D for m in measures])))
     tables = {
         "Model calls / prompt characters / output characters / seconds:": plain,
         "Seconds, with output charged at 50 tokens (200 characters) a second:": charged,
+        "Seconds of the framework's own CPU:": cpu,
         "From the first tool call to the last, over the critical path:": spans,
     }
     parts = ["\n".join([title, "", *head, *rows]) for title, rows in tables.items() if rows]
