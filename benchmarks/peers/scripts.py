@@ -103,11 +103,11 @@ def python_e():
 
 
 # Taskwood's planner replies with the same programs. As its prompt says, it needs no imports,
-# passes the key by position, and builds the answer in the program.
+# passes arguments by position, and builds the answer in the program.
 
 
 def block(*lines):
-    return "\n".join(["```python", *lines, "```"]).replace("lookup(key=", "lookup(")
+    return re.sub(r"\b(key|seconds|size)=", "", "\n".join(["```python", *lines, "```"]))
 
 
 def finishing(code, joined=False):
