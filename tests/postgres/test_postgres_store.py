@@ -87,7 +87,7 @@ def test_pruning_leaves_no_row_of_a_run(machine, stand_in, url):
     desk = machine()
     stand_in.script["executor"] = {"status": "failed", "error": "No"}
     run = desk.run(task("try", "Try"))
-    tables = ["runs", "briefs", "tasks", "checkpoints", "checkpoint_blobs", "checkpoint_writes"]
+    tables = ["runs", "briefs", "tasks", "model_calls", "checkpoints", "checkpoint_writes"]
 
     def counts():
         return [query(url, f"SELECT count(*) FROM taskwood_store.{t}")[0][0] for t in tables]
