@@ -2,7 +2,7 @@
 
     TASKWOOD_MODEL=local:model.gguf python benchmarks/small_models.py [--side SIDE] [JOB ...]
 
-Any model will do. With no job named, it runs those on which the guided prompts were not tuned, in
+Any model will do. With no job named, it runs those that are not set aside for tuning prompts, in
 an order that depends on their ids alone, so a run that is stopped early is still a fair sample.
 Each job's verdict is printed as a line of JSON when it ends, and the totals go to standard error.
 
