@@ -1,11 +1,20 @@
 import os
 import signal
+import sys
 
 import pytest
 
 from support.desk import Desk
 from support.rig import OWN_SETTINGS, Rig
 from support.stand_in import StandIn
+
+SELF_CLOSING = {
+    "openai._base_client": "AsyncHttpxClientWrapper",
+    "anthropic._base_client": "AsyncHttpxClientWrapper",
+    "langchain_openai.chat_models._client_utils": "_AsyncHttpxClientWrapper",
+    "langchain_anthropic._client_utils": "_AsyncHttpxClientWrapper",
+    "langsmith._base_client": "AsyncHttpxClientWrapper",
+}
 
 # Started in the background, the tests would pass an ignored SIGINT on to what they interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -23,6 +32,11 @@ def own_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def anyio_backend():
+    """An SDK's client closes itself on whichever loop runs when it is collected. One left by an
+    earlier test belongs to a closed loop, and would fail this test at random."""
+    for module, wrapper in SELF_CLOSING.items():
+        if module in sys.modules:
+            getattr(sys.modules[module], wrapper).__del__ = lambda self: None
     return "asyncio"
 
 
