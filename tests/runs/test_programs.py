@@ -5,23 +5,12 @@ import json
 import pytest
 
 from support.desk import ANNA, PETR, statuses, tasks
+from support.programs import block, coded, recipients
 from support.rig import ask, done, plan, step, task
 from support.stand_in import Http, Use, use
 from taskwood import ValidationError, read_only
 
 SEND_BOTH = f"for who in {[ANNA, PETR]}:\n    await send(**who)"
-
-
-def coded(source, **more):
-    return {"id": "p", "title": "Run it", "code": source} | more
-
-
-def block(source):
-    return f"```python\n{source}\n```"
-
-
-def recipients(desk):
-    return [message["to"] for message in desk.sent]
 
 
 @pytest.mark.parametrize(

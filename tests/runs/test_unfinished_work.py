@@ -7,24 +7,13 @@ from pathlib import Path
 import pytest
 
 from support.desk import ANNA, PETR
+from support.programs import block, coded, recipients
 from support.rig import done, step, task
 from support.stand_in import Use, use
 from taskwood import read_only
 
 SEND_TWENTY = 'await asyncio.gather(*[send(f"p{i}", "hi") for i in range(20)])'
 PAY, REWORDED = ({"to": ANNA["to"], "text": text} for text in ("Please pay.", "Please pay!"))
-
-
-def coded(source):
-    return {"id": "p", "title": "Run it", "code": source}
-
-
-def block(source):
-    return f"```python\n{source}\n```"
-
-
-def recipients(desk):
-    return [message["to"] for message in desk.sent]
 
 
 def about(run, recipient):
