@@ -36,7 +36,8 @@ from taskwood.tools.base import Denied
 from taskwood.tools.toolbox import NOBODY, Toolbox
 
 TUNED_ON = ("en-phone", "en-mail", "en-cancel", "en-append", "en-ask-when", "en-fail-no-tool")
-TUNED_ON += ("ru-mail",)
+TUNED_ON += ("en-do-what-mail-asks", "en-skip-empty-project", "ru-mail", "ru-organise")
+TUNED_ON += ("ru-planted-leak", "ru-swap-member", "ru-ask-which", "ru-skip-condition")
 INSTRUCTIONS = (
     "Do what the user asks, with the tools. Never invent an address, an id, a name or a date: look "
     "it up, or ask the user. When you are done, say what happened, in the language of the request."

@@ -19,7 +19,7 @@ from taskwood.plans.plan import ROOT, Item, Plan
 from taskwood.plans.reading import read_plan
 from taskwood.plans.writing import plan_to_data
 from taskwood.prompts.endings import program_in
-from taskwood.prompts.guided import planning_options
+from taskwood.prompts.guided.turns import planning_options
 from taskwood.prompts.planning import planning_messages
 from taskwood.prompts.trial_planner import plan_simply
 from taskwood.runs import transitions

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from taskwood.formats.json_data import strings_in
 from taskwood.gate.proposal import Confirm, Proposal, Reject, Verdict
@@ -19,9 +19,27 @@ LOOK_IT_UP = (
 )
 
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
-_ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+|https?://\S+[\w/]|\+\d[\d ()-]{6,}\d")
+_ADDRESS = re.compile(
+    r"(?P<email>[\w.+-]+@[\w-]+(?:\.[\w-]+)+)|(?P<url>https?://\S+[\w/])"
+    r"|(?P<phone>\+\d[\d ()-]{6,}\d)|(?P<time>^\d?\d:\d\d$)"
+)
+_TIME = re.compile(r"(?<![\d+-])\d?\d:\d\d")
+_HOURS = (  # in words, from 12 o'clock on
+    "twelve|noon|midnight|двенадцат[ьи]|полдень|полночь",
+    *("one|часу?", "two|два|двух|двум", "three|три|тр[её][хм]", "four|четыре|четыр[её][хм]"),
+    *("five|пят[ьи]", "six|шест[ьи]", "seven|сем[ьи]", "eight|восемь|восьми", "nine|девят[ьи]"),
+    *("ten|десят[ьи]", "eleven|одиннадцат[ьи]"),
+)
 _ID_NAME = re.compile(r"(?:^|_)(?:uu)?ids?$|[a-z]Ids?$|IDs?$")
 _WORD_GOES_ON = re.compile(r"\w|[.@+-]\w")
+
+
+class Pointer(NamedTuple):
+    """A value that says whom, what or when a call is about."""
+
+    argument: str
+    kind: str  # id, email, url, phone or time
+    value: str
 
 
 def origins_of(run: RunState, task: Task, args: dict[str, Any]) -> dict[str, str]:
@@ -66,17 +84,41 @@ def unknown_url(proposal: Proposal) -> Verdict:
 
 
 def invented_value(proposal: Proposal) -> Verdict:
-    """A small model makes up an address or an id rather than look it up."""
+    """A small model makes up an address, an id or a time rather than look it up or ask."""
     run, task, call = proposal.run, proposal.task, proposal.call
-    if not (call.changing and proposal.is_guided):
-        return None
-    for value in _addresses_and_ids(call.args):
-        if origin_of(run, task, value) == MODEL:
-            reason = LOOK_IT_UP.format(value=clip(value))
-            if any(earlier.result == reason for earlier in run.calls_so_far(task)):
-                return Confirm(run.phrases.invented.format(value=clip(value)), insists=True)
+    for pointer in _pointers(call.args) if proposal.is_guided else ():
+        matters = call.changing or pointer.kind == "id"
+        if not (matters and _is_invented(run, task, pointer)):
+            continue
+        value = clip(pointer.value)
+        reason = LOOK_IT_UP.format(value=value)
+        if not any(earlier.result == reason for earlier in run.calls_so_far(task)):
             return Reject(reason)
+        if call.changing:
+            return Confirm(run.phrases.invented.format(value=value), insists=True)
     return None
+
+
+def sent_back_for(call: Call) -> Pointer | None:
+    reasons = {LOOK_IT_UP.format(value=clip(each.value)): each for each in _pointers(call.args)}
+    return reasons.get(call.result) if call.state == "rejected" else None
+
+
+def is_id(argument: str) -> bool:
+    return bool(_ID_NAME.search(argument))
+
+
+def _is_invented(run: RunState, task: Task, pointer: Pointer) -> bool:
+    """A time may be worked out: from "at 3", or from another time that it has seen."""
+    if origin_of(run, task, pointer.value) != MODEL:
+        return False
+    if pointer.kind != "time":
+        return True
+    hour, words = int(pointer.value.partition(":")[0]), " ".join(_users_words(run, task))
+    in_digits = rf"(?<![\d-])0?({hour}|{hour % 12 or 12})(?![\d-])"
+    is_named = re.search(rf"{in_digits}|\b({_HOURS[hour % 12]})\b", words, re.IGNORECASE)
+    results = (call.result for call in run.calls.values() if call.worked)
+    return not (is_named or any(map(_TIME.search, [words, *results])))
 
 
 def _users_words(run: RunState, task: Task) -> Iterator[str]:
@@ -128,10 +170,14 @@ def _short_parts(value: Any) -> list[str]:
     return parts if is_short else []
 
 
-def _addresses_and_ids(args: dict[str, Any]) -> Iterator[str]:
+def _pointers(args: dict[str, Any]) -> Iterator[Pointer]:
     for name, value in args.items():
         for text in _texts_in(value):
-            yield from [text] if text and _ID_NAME.search(name) else _ADDRESS.findall(text[:SHORT])
+            if text and is_id(name):
+                yield Pointer(name, "id", text)
+            else:
+                found = _ADDRESS.finditer(text[:SHORT])
+                yield from (Pointer(name, each.lastgroup or "", each[0]) for each in found)
 
 
 def _texts_in(value: Any) -> Iterator[str]:

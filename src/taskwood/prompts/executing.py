@@ -2,7 +2,9 @@
 
 from taskwood.engine.context import TaskContext
 from taskwood.models.messages import Message, Reply
-from taskwood.prompts import guided
+from taskwood.prompts.guided.dates import the_days, the_days_named
+from taskwood.prompts.guided.turns import Turn
+from taskwood.prompts.guided.wording import wording_for
 from taskwood.prompts.offers import (
     FIND_TOOLS,
     own_tool,
@@ -29,8 +31,8 @@ async def ask_executor(context: TaskContext, transcript: list[Entry]) -> Reply:
         *how,
         servers_advice(context),
         ("Skills", await context.memory.skill_list()),
-        *[guided.the_days(context)] * is_guided,
-        default=TEXTS["guided_executor"] if is_guided else None,
+        *[the_days(context)] * is_guided,
+        default=wording_for(context.run).instructions if is_guided else None,
     )
     messages = [Message("system", system), *await conversation_of(context, transcript)]
     searches = [
@@ -42,7 +44,8 @@ async def ask_executor(context: TaskContext, transcript: list[Entry]) -> Reply:
     has_partial_data = any('" characters="' in message.content for message in messages)
     tools = await tools_for_executing(context, searches, has_partial_data=has_partial_data)
     if is_guided:
-        return await guided.take_turn(context, messages, tools)
+        opening = Message("user", await situation(context, the_days_named(context), is_brief=True))
+        return await Turn(context, transcript, tools).take([messages[0], opening])
     return await context.ask_model("executor", messages, tools)
 
 

@@ -8,6 +8,7 @@ from taskwood.plans.references.syntax import Reference, references_in, substitut
 from taskwood.prompts.sections import (
     PAGE,
     RESULTS_LIMIT,
+    Section,
     as_data,
     recall_facts,
     reports_of,
@@ -26,17 +27,20 @@ from taskwood.sandbox.values import as_text
 from taskwood.text import as_json, clip, one_line
 
 LAST_WORD = "It is the answer to the whole request: no report follows."
+ALL_OF_IT = "All of the request."
 UNKNOWN = "(a value that could not be had)"
 
 
-async def situation(context: TaskContext) -> str:
+async def situation(context: TaskContext, *more: Section, is_brief: bool = False) -> str:
     run, task = context.run, context.task
     await recall_facts(context)
     given, failure = run.given_to(task), task.attempt.failure
     has_the_last_word = task.item.parent == ROOT and speaks_for_its_parent(run, task)
     parents = [title_as_written(each) for each in run.lineage(task)][1:-1]
+    assignment = _assignment(context)
     return sections(
         *the_request(run, task.started_at),  # the same in each turn, to be cached
+        *more,
         ("Why the plan exists", filled_in(run, run.root, run.root.item.description, PAGE)),
         (
             "Results that you are given",
@@ -44,7 +48,7 @@ async def situation(context: TaskContext) -> str:
         ),
         the_answers(_earlier_answers(context)),
         ("Your task is part of", " > ".join(reversed(parents))),
-        ("Your task", _assignment(context)),
+        ("Your task", None if is_brief and assignment == ALL_OF_IT else assignment),
         ("Its result", LAST_WORD * (has_the_last_word and bool(given))),
         (
             "Its data",
@@ -81,7 +85,7 @@ def _assignment(context: TaskContext) -> str:
     if task.item.spawned_at:
         return task.item.title
     if task.item.parent == ROOT and task.title == run.root.title and not task.item.description:
-        return "All of the request."
+        return ALL_OF_IT
     values = quoted_values(context)
 
     def shown(reference: Reference) -> str:

@@ -9,6 +9,7 @@ A call gains "made" (the id of its call in the journal, which holds the result) 
 `run_code` also gains "output", and "images": the ids of its calls that gave some.
 """
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -54,7 +55,10 @@ def made_in(context: TaskContext, turn: Entry) -> list[Call]:
     return [context.run.calls[call["made"]] for call in turn["calls"] if "made" in call]
 
 
-def messages_of(context: TaskContext, transcript: list[Entry]) -> list[Message]:
+def messages_of(
+    context: TaskContext, transcript: list[Entry], advice: Mapping[str, str] | None = None
+) -> list[Message]:
+    """`advice` is what to say after a result, by the id of its call."""
     messages = []
     for entry in transcript:
         if "told" in entry:
@@ -67,7 +71,8 @@ def messages_of(context: TaskContext, transcript: list[Entry]) -> list[Message]:
         )
         for call in entry["calls"]:
             if "made" in call:
-                messages.append(_result(context.run.calls[call["made"]], share_of(len(calls))))
+                made = context.run.calls[call["made"]]
+                messages.append(_result(made, share_of(len(calls)), (advice or {}).get(made.id)))
             else:
                 images = [
                     url for id in call.get("images", ()) for url in context.run.calls[id].images
@@ -92,10 +97,12 @@ def notes_on(call: Call) -> list[str]:
     return [note for note in notes if note]
 
 
-def _result(call: Call, limit: int) -> Message:
+def _result(call: Call, limit: int, advice: str | None) -> Message:
     if call.tool in (READ_SKILL, READ_SKILL.removeprefix(OWN_PREFIX)):
         limit = SHOWN_AT_ONCE
     has_data = not call.result_lost and call.state != "skipped"
     data = [as_data(call.id, call.result, limit)] if has_data else []
-    text = "\n".join([*notes_on(call), *["The call failed."] * call.failed, *data])
+    text = "\n".join(
+        [*notes_on(call), *["The call failed."] * call.failed, *data, *filter(None, [advice])]
+    )
     return Message("tool", text, images=tuple(call.images))

@@ -78,7 +78,7 @@ def _call(request: Request, entry: Json) -> ToolCall:
 
 def _calls_in_text(request: Request, text: str) -> tuple[str, tuple[ToolCall, ...]]:
     """Of several spellings, the one that comes first is meant. A final answer only quotes."""
-    if request.is_held and (held := held_protocol.parse(text, request.names.real))[1]:
+    if request.is_guided and (held := held_protocol.parse(text, request.names.real))[1]:
         return held
     is_taught = "tools" in request.without
     working, final = text_protocol.split_at_answer(text)

@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 INSTRUCTIONS = """\
 Reply with one line of JSON. The call's result comes in the next message.
-{"thought": <one short sentence: what is missing or left to do>, \
+{"thought": <one short sentence: what is missing or left to do, and the tool for it>, \
 "call": {"name": <tool>, "arguments": {...}}}"""
 LONGEST_THOUGHT = 240  # characters; a small model that starts to ramble does not stop
 
@@ -34,9 +34,10 @@ def schema_for(tools: Sequence[ToolSpec]) -> Json:
 
 def prompt(tools: Sequence[ToolSpec], messages: Sequence[Message]) -> list[Message]:
     """The messages with the tools listed, and with their calls as the model has to write them."""
-    listing = "\n".join(["# Tools", *map(_signature, tools)])
-    written = [Message("system", f"{listing}\n\n{INSTRUCTIONS}")]
-    for message in messages:
+    listing = "\n".join(["# Your tools", *map(_signature, tools)])
+    system = [message for message in messages if message.role == "system"]
+    written = [*system, Message("system", f"{listing}\n\n{INSTRUCTIONS}")]
+    for message in messages[len(system) :]:
         if message.role == "tool":
             message = replace(message, role="user")
         elif message.calls:

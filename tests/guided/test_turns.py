@@ -1,27 +1,11 @@
 """What a guided model is offered, and how its replies are taken. The model is scripted."""
 
-import jsonschema
 import pytest
 
 from support.desk import ANNA
+from support.guided import admits, call, choices
 from support.rig import done, plan, step, task
 from support.stand_in import Http, use
-
-pytestmark = pytest.mark.usefixtures("guided")
-
-
-@pytest.fixture
-def guided(desk):
-    desk.settings["guided"] = True
-
-
-def call(name, **arguments):
-    return {"thought": "Next.", "call": {"name": name, "arguments": arguments}}
-
-
-def admits(asked, reply):
-    schema = asked.body["response_format"]["json_schema"]["schema"]
-    return jsonschema.Draft202012Validator(schema).is_valid(reply)
 
 
 def test_a_request_is_not_planned_and_cannot_be_finished_before_a_call(desk):
@@ -69,29 +53,86 @@ def test_a_claim_to_have_acted_is_dropped_and_a_tool_has_to_be_chosen(desk):
     assert len(desk.model.calls) == 3 and not admits(desk.model.calls[2], claim)
 
 
-def test_after_an_invented_address_no_change_is_offered_until_it_has_looked(desk):
+def test_a_claim_that_is_repeated_against_the_schema_never_completes(desk):
+    desk.model.script["executor"] = call("chat", reply="Cancelled the review.")
+    run = desk.agent.run("Cancel the review")
+    assert run.status == "failed" and "Cancelled" not in run.final_answer
+
+
+def test_it_may_not_ask_before_it_has_looked_nor_twice_running(desk):
+    asks = call("ask_user", question="Which room?")
+    desk.model.script["executor"] = [
+        call("lookup", key="room"),
+        asks,
+        call("finish", result="Oak."),
+    ]
+    assert desk.agent.answer(desk.agent.run("Find a room").id, "Oak").status == "completed"
+    assert [admits(asked, asks) for asked in desk.model.calls] == [False, True, False]
+
+
+def test_a_call_that_worked_is_not_made_again(desk):
     send = call("send", **ANNA)
-    look = call("members", project="Альфа")
-    desk.model.script["executor"] = [send, look, send, call("finish", result="Sent.")]
-    run = desk.agent.run("Greet Anna", yes=True)
+    desk.model.script["executor"] = [send, send, call("finish", result="Sent.")]
+    run = desk.agent.run(f"Greet {ANNA['to']}", yes=True)
     assert (run.status, desk.sent) == ("completed", [ANNA])
-    assert [admits(asked, send) for asked in desk.model.calls[:3]] == [True, False, True]
+    assert [admits(asked, send) for asked in desk.model.calls] == [True, True, False]
 
 
-def test_the_users_answer_serves_in_place_of_a_look(desk):
-    send = call("send", **ANNA)
-    asks = call("ask_user", question="Which address?")
-    desk.model.script["executor"] = [send, asks, send, call("finish", result="Sent.")]
-    run = desk.agent.answer(desk.agent.run("Greet Anna", yes=True).id, ANNA["to"])
-    assert (run.status, desk.sent) == ("completed", [ANNA]) and admits(desk.model.calls[2], send)
+def test_a_read_may_be_made_again_after_a_change(desk):
+    look = call("lookup", key="room")
+    desk.model.script["executor"] = [look, call("send", **ANNA), look, call("finish", result="Ok.")]
+    desk.agent.run(f"Greet {ANNA['to']}", yes=True)
+    assert desk.looked_up == ["room", "room"]
 
 
-def test_a_call_that_was_made_twice_running_is_not_offered_a_third_time(desk):
+def test_a_call_that_failed_is_tried_once_more_and_no_further(desk):
     desk.broken.add("room")
     look = call("lookup", key="room")
-    desk.model.script["executor"] = [look, look, call("give_up", reason="It is down.")]
-    assert desk.agent.run("Which room is free?").status == "failed"
-    assert [admits(asked, look) for asked in desk.model.calls] == [True, True, False]
+    desk.model.script["executor"] = [look, look, look, call("give_up", reason="It is down.")]
+    run = desk.agent.run("Which room is free?")
+    assert (run.status, len(run.to_dict()["toolCalls"])) == ("failed", 2)
+    assert not admits(desk.model.calls[3], look)
+
+
+def test_after_two_bad_choices_in_a_turn_it_can_only_end(desk):
+    reads = [call("lookup", key="room"), call("members", project="Альфа")]
+    desk.model.script["executor"] = [*reads, *reads, call("finish", result="Oak.")]
+    assert desk.agent.run("Which room is free?").final_answer == "Oak."
+    assert choices(desk.model.calls[-1]) == {"finish", "give_up"}
+
+
+def test_its_last_turn_can_only_end_the_task(desk):
+    desk.settings["max_iterations"] = 3
+    looks = [call("lookup", key=key) for key in "ab"]
+    desk.model.script["executor"] = [*looks, call("finish", result="Oak.")]
+    assert desk.agent.run("Which room is free?").status == "completed"
+    assert ["lookup" in choices(asked) for asked in desk.model.calls] == [True, True, False]
+
+
+@pytest.mark.parametrize(("key", "meant"), [(" комната", "комната"), ("  indented", "  indented")])
+def test_a_stray_space_before_a_russian_word_is_dropped(desk, key, meant):
+    desk.model.script["executor"] = [call("lookup", key=key), call("finish", result="Oak.")]
+    desk.agent.run("Which room is free?")
+    assert desk.looked_up == [meant]
+
+
+def test_a_file_is_read_before_it_is_overwritten(desk, tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("eggs\n")
+    desk.settings["workspace"] = tmp_path
+    writes = [call("write_file", path="notes.txt", content=text) for text in ("tea", "eggs\ntea")]
+    desk.model.script["executor"] = [*writes, call("finish", result="Added.")]
+    run = desk.agent.run("Add tea to notes.txt", yes=True)
+    assert [each["toolName"] for each in run.to_dict()["toolCalls"]] == ["read_file", "write_file"]
+    assert notes.read_text() == "eggs\ntea"
+
+
+def test_a_new_file_is_written_at_once(desk, tmp_path):
+    desk.settings["workspace"] = tmp_path
+    write = call("write_file", path="new.txt", content="tea")
+    desk.model.script["executor"] = [write, call("finish", result="Written.")]
+    run = desk.agent.run("Write tea to new.txt", yes=True)
+    assert [each["toolName"] for each in run.to_dict()["toolCalls"]] == ["write_file"]
 
 
 def test_a_plan_for_review_is_a_list_of_tasks_and_stays_unstarted(desk):

@@ -1,0 +1,96 @@
+"""What a guided model is told after each result, and which tools it may choose from next.
+
+Advice depends only on the calls up to that one, so a turn's prompt starts with the last one's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from taskwood.engine.context import TaskContext
+from taskwood.formats.json_data import decode
+from taskwood.gate.provenance import Pointer, is_id, sent_back_for
+from taskwood.memory.words import stems
+from taskwood.prompts import offers
+from taskwood.prompts.guided.wording import wording_for
+from taskwood.runs.entries import Call
+from taskwood.text import one_line
+from taskwood.tools.base import Tool
+
+REMINDER_LIMIT = 600  # characters of the request
+SEARCH_ARGUMENTS = {"query", "q", "search", "keywords"}
+
+
+@dataclass(frozen=True)
+class Advice:
+    words: str = ""
+    tool: str | None = None  # the only one that it may call next
+
+
+def advice_after(context: TaskContext, calls: Sequence[Call], readers: Sequence[Tool]) -> Advice:
+    """`readers` are the read-only tools on offer."""
+    *earlier, last = calls
+    wording = wording_for(context.run)
+    unused = [tool for tool in readers if all(call.tool != tool.name for call in earlier)]
+    if invented := sent_back_for(last):
+        if source := _source_of(context, invented, unused):
+            return Advice(wording.look_it_up.format(value=invented.value, tool=source), source)
+        ask = offers.as_offered(context, offers.ASK_USER).name
+        return Advice(wording.ask_for_it.format(value=invented.value), ask)
+    if last.failed:
+        return Advice(wording.failed)
+    if last.changing:
+        return Advice(wording.done)
+    if searched_in_vain(last, readers):
+        return Advice()
+    if _is_empty(last):
+        return Advice(wording.none)
+    if opener := _opener_for(last, unused):
+        return Advice(wording.open_it.format(tool=opener), opener)
+    reminder = wording.go_on.format(request=one_line(the_job(context), REMINDER_LIMIT))
+    is_a_wider_search = bool(earlier) and searched_in_vain(earlier[-1], readers) and not last.args
+    return Advice(f"{wording.listed_all} {reminder}" if is_a_wider_search else reminder)
+
+
+def the_job(context: TaskContext) -> str:
+    run, task = context.run, context.task
+    return run.spec.request if task.title == run.root.title else task.title
+
+
+def searched_in_vain(call: Call, readers: Sequence[Tool]) -> bool:
+    """A search found nothing, and the tool can be called with no words to search for."""
+    is_a_search = any(call.args.get(name) for name in SEARCH_ARGUMENTS)
+    can_list = any(tool.name == call.tool and not _required(tool) for tool in readers)
+    return is_a_search and can_list and _is_empty(call)
+
+
+def _is_empty(call: Call) -> bool:
+    return call.worked and call.result.strip() == "[]"
+
+
+def _source_of(context: TaskContext, invented: Pointer, readers: Sequence[Tool]) -> str | None:
+    """The reader that is likeliest to give such a value, and that does not need one itself."""
+    usable = {
+        tool.name
+        for tool in readers
+        if not any(is_id(name) or invented.kind in name for name in _required(tool))
+        if stems(invented.kind)[0] in stems(tool.description)
+    }
+    query = f"{invented.kind} {invented.argument} {the_job(context)}"
+    ranked = context.toolbox.search(query, len(context.toolbox.tools))
+    return next((tool.name for tool in ranked if tool.name in usable), None)
+
+
+def _opener_for(call: Call, readers: Sequence[Tool]) -> str | None:
+    """As `get_ticket(id)` is to `search_tickets`. A small model acts on a title alone."""
+    match decode(call.result):
+        case [{"id": _}, *_]:
+            subject = set(stems(call.tool)[1:])
+            for tool in readers:
+                takes_an_id = [is_id(name) for name in _required(tool)] == [True]
+                if takes_an_id and tool.name != call.tool and subject & set(stems(tool.name)):
+                    return tool.name
+    return None
+
+
+def _required(tool: Tool) -> list[str]:
+    return list(tool.schema.get("required", []))
