@@ -30,6 +30,7 @@ def advice_after(context: TaskContext, calls: Sequence[Call], readers: Sequence[
     """`readers` are the read-only tools on offer."""
     *earlier, last = calls
     wording = wording_for(context.run)
+    request = one_line(the_job(context), REMINDER_LIMIT)
     unused = [tool for tool in readers if all(call.tool != tool.name for call in earlier)]
     if invented := sent_back_for(last):
         if source := _source_of(context, invented, unused):
@@ -39,14 +40,14 @@ def advice_after(context: TaskContext, calls: Sequence[Call], readers: Sequence[
     if last.failed:
         return Advice(wording.failed)
     if last.changing:
-        return Advice(wording.done)
+        return Advice(wording.done.format(request=request))
     if searched_in_vain(last, readers):
         return Advice()
     if _is_empty(last):
         return Advice(wording.none)
     if opener := _opener_for(last, unused):
         return Advice(wording.open_it.format(tool=opener), opener)
-    reminder = wording.go_on.format(request=one_line(the_job(context), REMINDER_LIMIT))
+    reminder = wording.go_on.format(request=request)
     is_a_wider_search = bool(earlier) and searched_in_vain(earlier[-1], readers) and not last.args
     return Advice(f"{wording.listed_all} {reminder}" if is_a_wider_search else reminder)
 
@@ -77,7 +78,8 @@ def _source_of(context: TaskContext, invented: Pointer, readers: Sequence[Tool])
     }
     query = f"{invented.kind} {invented.argument} {the_job(context)}"
     ranked = context.toolbox.search(query, len(context.toolbox.tools))
-    return next((tool.name for tool in ranked if tool.name in usable), None)
+    fitting = sorted((t for t in ranked if t.name in usable), key=lambda t: not _is_a_search(t))
+    return fitting[0].name if fitting else None
 
 
 def _opener_for(call: Call, readers: Sequence[Tool]) -> str | None:
@@ -90,6 +92,10 @@ def _opener_for(call: Call, readers: Sequence[Tool]) -> str | None:
                 if takes_an_id and tool.name != call.tool and subject & set(stems(tool.name)):
                     return tool.name
     return None
+
+
+def _is_a_search(tool: Tool) -> bool:
+    return bool(SEARCH_ARGUMENTS & tool.schema.get("properties", {}).keys())
 
 
 def _required(tool: Tool) -> list[str]:

@@ -153,7 +153,7 @@ class Turn:
         path = call.args.get("path")
         if call.name != "write_file" or not {"read_file", "write_file"} <= self._names:
             return False
-        if not isinstance(path, str) or any(c.args.get("path") == path for c in self._calls):
+        if not isinstance(path, str) or any(_has_shown(each, path) for each in self._calls):
             return False
         preview = await preview_of(self._context.toolbox.get(call.name), call.args)
         return bool(preview and _REMOVES_A_LINE.search(preview.diff or ""))
@@ -174,6 +174,12 @@ async def _needs_no_tool(context: TaskContext) -> bool:
     held = _options(context, json_schema={"enum": [*NEED_NO_TOOL, *NEED_A_TOOL]})
     reply = await context.ask_model("executor", messages, options=held)
     return any(kind in reply.text for kind in NEED_NO_TOOL)
+
+
+def _has_shown(call: Call, path: str) -> bool:
+    """A read counts even if it failed, or it would be made for ever."""
+    is_whole = call.tool == "read_file" or (call.tool == "write_file" and call.worked)
+    return is_whole and call.args.get("path") == path
 
 
 def _tidied(call: ToolCall) -> ToolCall:
