@@ -42,6 +42,9 @@ class Preview:
     diff: str | None = None
 
 
+WOULD_FAIL = Preview("fails")
+
+
 @dataclass(frozen=True)
 class Caller:
     """On whose behalf a tool is called."""

@@ -86,7 +86,7 @@ def unknown_url(proposal: Proposal) -> Verdict:
 def invented_value(proposal: Proposal) -> Verdict:
     """A small model makes up an address, an id or a time rather than look it up or ask."""
     run, task, call = proposal.run, proposal.task, proposal.call
-    for pointer in _pointers(call.args) if proposal.is_guided else ():
+    for pointer in pointers_in(call.args) if proposal.is_guided else ():
         matters = call.changing or pointer.kind == "id"
         if not (matters and _is_invented(run, task, pointer)):
             continue
@@ -100,7 +100,7 @@ def invented_value(proposal: Proposal) -> Verdict:
 
 
 def sent_back_for(call: Call) -> Pointer | None:
-    reasons = {LOOK_IT_UP.format(value=clip(each.value)): each for each in _pointers(call.args)}
+    reasons = {LOOK_IT_UP.format(value=clip(each.value)): each for each in pointers_in(call.args)}
     return reasons.get(call.result) if call.state == "rejected" else None
 
 
@@ -170,7 +170,7 @@ def _short_parts(value: Any) -> list[str]:
     return parts if is_short else []
 
 
-def _pointers(args: dict[str, Any]) -> Iterator[Pointer]:
+def pointers_in(args: dict[str, Any]) -> Iterator[Pointer]:
     for name, value in args.items():
         for text in _texts_in(value):
             if text and is_id(name):

@@ -36,7 +36,7 @@ async def planning_messages(context: TaskContext, role: str) -> list[Message]:
         programs,
         ("Tools", tools),
         servers_advice(context),
-        default=TEXTS["guided_planner"] if is_guided else None,
+        default=TEXTS["guided/planner"] if is_guided else None,
     )
     return [Message("system", system), Message("user", await _question(context, role))]
 

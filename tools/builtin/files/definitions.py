@@ -8,7 +8,7 @@ from typing import Any
 
 from taskwood.config.settings import Policy, Settings
 from taskwood.errors import ValidationError
-from taskwood.tools.base import Args, Caller, Denied, Preview, Tool, ToolResult
+from taskwood.tools.base import WOULD_FAIL, Args, Caller, Denied, Preview, Tool, ToolResult
 from taskwood.tools.builtin.files import changes, disk, reading, writing
 from taskwood.tools.builtin.files.kinds import is_document
 from taskwood.tools.builtin.files.search import search_files
@@ -105,7 +105,7 @@ class _Changer:
         with suppress(Denied, ValidationError, OSError):
             workspace = Workspace(self._settings)
             return changes.preview(self._planner(workspace, args), workspace)
-        return Preview("fails")  # so the approval will not cover a call that comes to work later
+        return WOULD_FAIL  # so the approval will not cover a call that comes to work later
 
     def _call(self, workspace: Workspace, args: Args, caller: Caller) -> ToolResult:
         with disk.locked(workspace.locate(args[self._parameters[0]])):

@@ -41,8 +41,7 @@ def prompt(tools: Sequence[ToolSpec], messages: Sequence[Message]) -> list[Messa
         if message.role == "tool":
             message = replace(message, role="user")
         elif message.calls:
-            lines = (_line(message.content, call) for call in message.calls)
-            message = Message("assistant", "\n".join(lines))
+            message = Message("assistant", "\n".join(map(_line, message.calls)))
         written.append(message)
     return alternating(written)
 
@@ -56,9 +55,9 @@ def parse(text: str, lookup: Lookup) -> tuple[str, tuple[ToolCall, ...]]:
     return text, ()
 
 
-def _line(thought: str, call: ToolCall) -> str:
-    written = {"thought": thought, "call": {"name": call.name, "arguments": call.args}}
-    return json.dumps(written, ensure_ascii=False)
+def _line(call: ToolCall) -> str:
+    """With no thought, since a small model would copy it, right or wrong, in every later turn."""
+    return json.dumps({"call": {"name": call.name, "arguments": call.args}}, ensure_ascii=False)
 
 
 def _arguments(tool: ToolSpec) -> Json:

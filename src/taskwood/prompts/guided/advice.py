@@ -11,6 +11,7 @@ from taskwood.formats.json_data import decode
 from taskwood.gate.provenance import Pointer, is_id, sent_back_for
 from taskwood.memory.words import stems
 from taskwood.prompts import offers
+from taskwood.prompts.guided.dates import the_days_named
 from taskwood.prompts.guided.wording import wording_for
 from taskwood.runs.entries import Call
 from taskwood.text import one_line
@@ -70,6 +71,8 @@ def _is_empty(call: Call) -> bool:
 
 def _source_of(context: TaskContext, invented: Pointer, readers: Sequence[Tool]) -> str | None:
     """The reader that is likeliest to give such a value, and that does not need one itself."""
+    if invented.kind == "time" and not the_days_named(context)[1]:
+        return None  # only the user knows when
     usable = {
         tool.name
         for tool in readers
@@ -78,8 +81,13 @@ def _source_of(context: TaskContext, invented: Pointer, readers: Sequence[Tool])
     }
     query = f"{invented.kind} {invented.argument} {the_job(context)}"
     ranked = context.toolbox.search(query, len(context.toolbox.tools))
-    fitting = sorted((t for t in ranked if t.name in usable), key=lambda t: not _is_a_search(t))
-    return fitting[0].name if fitting else None
+    subject = set(stems(invented.argument))  # an `event_id` is likeliest from `list_events`
+    best = min(
+        (tool for tool in ranked if tool.name in usable),
+        key=lambda tool: (subject.isdisjoint(stems(tool.name)), not _is_a_search(tool)),
+        default=None,
+    )
+    return best.name if best else None
 
 
 def _opener_for(call: Call, readers: Sequence[Tool]) -> str | None:

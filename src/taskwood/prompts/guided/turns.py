@@ -14,11 +14,13 @@ from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec
 from taskwood.models.wire.schemas import closed_object
 from taskwood.prompts import offers
 from taskwood.prompts.guided.advice import Advice, advice_after, searched_in_vain, the_job
+from taskwood.prompts.guided.namesakes import namesakes
+from taskwood.prompts.guided.sorting import claims_a_change, needs_no_tool
 from taskwood.prompts.guided.wording import wording_for
-from taskwood.prompts.roles import TEXTS
 from taskwood.prompts.transcript import Entry, made_in, messages_of, turns
 from taskwood.runs.entries import Call
 from taskwood.text import as_json
+from taskwood.tools.base import WOULD_FAIL
 from taskwood.tools.names import OWN_PREFIX
 from taskwood.tools.schemas import text_parameters
 
@@ -33,8 +35,6 @@ CHAT = ToolSpec(
     "Reply to small talk or to a question of general knowledge. It does nothing.",
     text_parameters("reply"),
 )
-NEED_NO_TOOL = ("small talk", "general knowledge", "writing")
-NEED_A_TOOL = ("private question", "action")
 MAX_TASKS = 12
 BAD_CHOICES = 2  # in one turn; after that it can only end the task
 
@@ -61,8 +61,10 @@ class Turn:
         self._context, self._transcript = context, transcript
         self._finish = offers.as_offered(context, FINISH)
         self._give_up, self._chat = (_named_apart(each, tools) for each in (GIVE_UP, CHAT))
-        self._tools = [self._finish if tool.name == self._finish.name else tool for tool in tools]
-        self._tools += [self._give_up, self._chat]
+        self._ask_user = offers.as_offered(context, offers.ASK_USER).name
+        self._wording = wording_for(context.run)
+        self._changers = {tool.name for tool in context.toolbox.tools if not tool.read_only}
+        self._tools = [*map(self._as_shown, tools), self._give_up, self._chat]
         self._names = {tool.name for tool in self._tools}
         self._readers = [t for t in context.toolbox.tools if t.read_only and t.name in self._names]
         self._calls = [call for turn in turns(transcript) for call in made_in(context, turn)]
@@ -75,7 +77,7 @@ class Turn:
         """A call, or an ending in the form that any executor may write."""
         context = self._context
         if (last := self._last_call) and searched_in_vain(last, self._readers):
-            return Reply(wording_for(context.run).listing_all, (ToolCall(last.tool, {}),))
+            return Reply("", (ToolCall(last.tool, {}),))
         words = {id: advice.words for id, advice in self._advice.items()}
         reply = await self._choose([*opening, *messages_of(context, self._transcript, words)])
         if not reply.calls:
@@ -85,21 +87,33 @@ class Turn:
             return _ending(reply, status="failed", error=call.args.get("reason"))
         if call.name == self._chat.name:
             return _ending(reply, status="completed", result=call.args.get("reply"))
-        if await self._overwrites_unread(call):
-            look = ToolCall("read_file", {"path": call.args["path"]})
-            return Reply(wording_for(context.run).reading_first, (look,))
-        return reply
+        return await self._in_place_of(call) or reply
 
-    async def _choose(self, messages: Sequence[Message]) -> Reply:
-        allowed = self._allowed()
+    def _as_shown(self, tool: ToolSpec) -> ToolSpec:
+        if tool.name == self._finish.name:
+            return self._finish
+        return _with_numbers_required(tool) if tool.name in self._changers else tool
+
+    async def _choose(self, messages: list[Message]) -> Reply:
+        allowed, objections = self._allowed(), []
         for _ in range(BAD_CHOICES):
             reply = await self._ask(messages, allowed)
-            if not (reply.calls and await self._is_a_bad_choice(reply.calls[0])):
+            if not reply.calls:
                 return reply
-            allowed = (allowed - {reply.calls[0].name}) or self._endings()
+            call = reply.calls[0]
+            if await self._leads_nowhere(call):
+                allowed = (allowed - {call.name}) or self._endings()
+            elif objection := await self._objection_to(call, objections):
+                objections.append(objection)
+                messages += [Message("assistant", reply.text, (call,)), Message("tool", objection)]
+            else:
+                return reply
         reply = await self._ask(messages, self._endings())
-        is_chat = bool(reply.calls) and reply.calls[0].name == self._chat.name
-        return replace(reply, calls=(), cut_off=True, flaw="used no tool") if is_chat else reply
+        if reply.calls and reply.calls[0].name == self._chat.name:
+            return replace(reply, calls=(), cut_off=True, flaw="used no tool")
+        if reply.calls and await self._is_a_false_claim(reply.calls[0]):
+            return _ending(reply, status="failed", error=self._wording.claimed_falsely)
+        return reply
 
     async def _ask(self, messages: Sequence[Message], allowed: set[str]) -> Reply:
         held = _options(self._context, allowed_tools=frozenset(allowed))
@@ -117,7 +131,7 @@ class Turn:
         withheld = {self._chat.name if self._has_grounds else self._finish.name}
         has_just_asked = bool(so_far) and "answers" in so_far[-1]
         if has_just_asked or (self._readers and not self._has_grounds):
-            withheld.add(offers.as_offered(context, offers.ASK_USER).name)
+            withheld.add(self._ask_user)
         return self._names - withheld
 
     def _endings(self) -> set[str]:
@@ -135,9 +149,9 @@ class Turn:
         run, task = self._context.run, self._context.task
         return bool(run.calls_so_far(task) or run.given_to(task)) or task.item.data is not None
 
-    async def _is_a_bad_choice(self, chosen: ToolCall) -> bool:
+    async def _leads_nowhere(self, chosen: ToolCall) -> bool:
         if chosen.name == self._chat.name:
-            return not await _needs_no_tool(self._context)
+            return not await needs_no_tool(self._context, the_job(self._context))
         failures = 0
         for call in reversed(self._calls):
             if (call.tool, call.args) == (chosen.name, chosen.args):
@@ -148,15 +162,46 @@ class Turn:
                 break
         return False
 
-    async def _overwrites_unread(self, call: ToolCall) -> bool:
+    async def _objection_to(self, call: ToolCall, made_before: list[str]) -> str | None:
+        """A doubt about a file is voiced once, since the user may well want the text replaced."""
+        if await self._is_a_false_claim(call):
+            return self._wording.nothing_changed
+        doubt = await self._doubt_about_file(call) if self._has_read(call) else None
+        return None if doubt in made_before else doubt
+
+    async def _is_a_false_claim(self, call: ToolCall) -> bool:
+        context = self._context
+        has_acted = any(each.changing and each.worked for each in context.run.calls.values())
+        if call.name != self._finish.name or has_acted:
+            return False
+        return await claims_a_change(context, str(call.args.get("result")))
+
+    async def _doubt_about_file(self, call: ToolCall) -> str | None:
         """Asked to add a line to a file, it writes a file of that one line."""
-        path = call.args.get("path")
-        if call.name != "write_file" or not {"read_file", "write_file"} <= self._names:
-            return False
-        if not isinstance(path, str) or any(_has_shown(each, path) for each in self._calls):
-            return False
+        if call.name not in self._names & {"write_file", "edit_file"}:
+            return None
         preview = await preview_of(self._context.toolbox.get(call.name), call.args)
-        return bool(preview and _REMOVES_A_LINE.search(preview.diff or ""))
+        if call.name == "edit_file":
+            return self._wording.edit_fails if preview == WOULD_FAIL else None
+        erases = preview and _REMOVES_A_LINE.search(preview.diff or "")
+        return self._wording.erases if erases else None
+
+    def _has_read(self, change: ToolCall) -> bool:
+        return "read_file" not in self._names or any(
+            (call.tool, call.args.get("path")) == ("read_file", change.args.get("path"))
+            for call in self._calls
+        )
+
+    async def _in_place_of(self, call: ToolCall) -> Reply | None:
+        """A look or a question that has to come before this call."""
+        context = self._context
+        if not self._has_read(call) and await self._doubt_about_file(call):
+            return Reply("", (ToolCall("read_file", {"path": call.args["path"]}),))
+        may_be_unclear = call.name in self._changers and not context.run.inputs_given
+        if may_be_unclear and (found := namesakes(the_job(context), call, self._calls)):
+            question = "\n- ".join([self._wording.which_one, *found])
+            return Reply("", (ToolCall(self._ask_user, {"question": question}),))
+        return None
 
 
 def _options(context: TaskContext, **more: Any) -> Options:
@@ -168,18 +213,16 @@ def _named_apart(own: ToolSpec, tools: Sequence[ToolSpec]) -> ToolSpec:
     return replace(own, name=OWN_PREFIX + own.name) if is_taken else own
 
 
-async def _needs_no_tool(context: TaskContext) -> bool:
-    """Asked apart, since a model that has begun to answer will say that it has booked the table."""
-    messages = [Message("system", TEXTS["guided_sort"]), Message("user", the_job(context))]
-    held = _options(context, json_schema={"enum": [*NEED_NO_TOOL, *NEED_A_TOOL]})
-    reply = await context.ask_model("executor", messages, options=held)
-    return any(kind in reply.text for kind in NEED_NO_TOOL)
-
-
-def _has_shown(call: Call, path: str) -> bool:
-    """A read counts even if it failed, or it would be made for ever."""
-    is_whole = call.tool == "read_file" or (call.tool == "write_file" and call.worked)
-    return is_whole and call.args.get("path") == path
+def _with_numbers_required(tool: ToolSpec) -> ToolSpec:
+    """It leaves out what it may, and so books an hour for a talk of 45 minutes."""
+    properties = tool.schema.get("properties", {})
+    numbers = [
+        name
+        for name, part in properties.items()
+        if isinstance(part, dict) and type(part.get("default")) in (int, float)
+    ]
+    required = list(dict.fromkeys([*tool.schema.get("required", []), *numbers]))
+    return replace(tool, schema=tool.schema | {"required": required})
 
 
 def _tidied(call: ToolCall) -> ToolCall:

@@ -16,44 +16,65 @@ class Wording:
     done: str
     failed: str
     none: str
-    listing_all: str
     listed_all: str
     open_it: str
-    reading_first: str
     look_it_up: str
     ask_for_it: str
+    erases: str
+    edit_fails: str
+    nothing_changed: str
+    claimed_falsely: str  # these two are for the user
+    which_one: str
 
 
 ENGLISH = Wording(
-    instructions=TEXTS["guided_executor"],
+    instructions=TEXTS["guided/executor"],
     near_days=("yesterday", "today", "tomorrow", "the day after tomorrow"),
     weekdays=("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
     go_on="The user's request was: {request}",
     done="That is done. The request was: {request} Do what is left of it, or else use finish.",
     failed="Correct the call, or use another tool. If nothing can help, use give_up.",
     none="There are none. If the request is about them, use finish and say so.",
-    listing_all="Nothing was found, so I list them all.",
     listed_all="These are all there are. Take only what the user means.",
     open_it="This is only a list. To see what one holds, use {tool} with its id.",
-    reading_first="The file is not empty, so I read it first.",
     look_it_up="Nothing was done: you made up {value}. Find the real one with {tool}.",
     ask_for_it="Nothing was done: you made up {value}. Use ask_user.",
+    erases=(
+        "Not done: that would erase lines of the file. Unless the user wants them gone, "
+        "use write_file with all the old lines and the new ones."
+    ),
+    edit_fails="Not done: that edit cannot be made. Use write_file with the file's whole new text.",
+    nothing_changed=(
+        "That is not true: nothing has been changed yet. "
+        "Make the change with a tool now, or say that it was not made."
+    ),
+    claimed_falsely="The model reported a change that it had not made. Nothing was changed.",
+    which_one="Which one do you mean?",
 )
 
 RUSSIAN = Wording(
-    instructions=TEXTS["guided_executor_ru"],
+    instructions=TEXTS["guided/executor_ru"],
     near_days=("вчера", "сегодня", "завтра", "послезавтра"),
     weekdays=("понедельник", "вторник", "среда", "четверг", "пятница", "суббота", "воскресенье"),
     go_on="Просьба пользователя: {request}",
     done="Это сделано. Просьба была: {request} Сделай то, что осталось, или вызови finish.",
     failed="Исправь вызов или возьми другой инструмент. Если ничто не поможет, вызови give_up.",
     none="Таких нет. Если просьба о них, вызови finish и скажи об этом.",
-    listing_all="Ничего не нашлось, поэтому смотрю весь список.",
     listed_all="Это весь список. Бери только то, что имеет в виду пользователь.",
     open_it="Это только список. Чтобы увидеть содержимое, вызови {tool} с нужным id.",
-    reading_first="Файл не пуст, поэтому сначала читаю его.",
     look_it_up="Ничего не сделано: значение {value} выдумано. Найди настоящее через {tool}.",
     ask_for_it="Ничего не сделано: значение {value} выдумано. Вызови ask_user.",
+    erases=(
+        "Не сделано: так пропадут строки файла. Если пользователь не просил их убрать, "
+        "вызови write_file со всеми старыми строками и с новыми."
+    ),
+    edit_fails="Не сделано: такая правка невозможна. Вызови write_file со всем новым текстом.",
+    nothing_changed=(
+        "Это неправда: ещё ничего не изменено. "
+        "Сделай это сейчас инструментом или скажи, что это не сделано."
+    ),
+    claimed_falsely="Модель сообщила об изменении, которого не делала. Ничего не изменено.",
+    which_one="Уточните, о ком или о чём речь:",
 )
 
 
