@@ -32,25 +32,36 @@ def advice_after(context: TaskContext, calls: Sequence[Call], readers: Sequence[
     *earlier, last = calls
     wording = wording_for(context.run)
     request = one_line(the_job(context), REMINDER_LIMIT)
-    unused = [tool for tool in readers if all(call.tool != tool.name for call in earlier)]
     if invented := sent_back_for(last):
-        if source := _source_of(context, invented, unused):
-            return Advice(wording.look_it_up.format(value=invented.value, tool=source), source)
+        lack = wording.lacks.format(tool=last.tool, argument=invented.argument)
+        source = _source_of(context, invented, readers)
+        if source and not _was_just_led_to(source, earlier):
+            return Advice(f"{lack} {wording.look_it_up.format(tool=source)}", source)
         ask = offers.as_offered(context, offers.ASK_USER).name
-        return Advice(wording.ask_for_it.format(value=invented.value), ask)
+        return Advice(f"{lack} {wording.ask_for_it}", ask)
     if last.failed:
         return Advice(wording.failed)
     if last.changing:
         return Advice(wording.done.format(request=request))
-    if searched_in_vain(last, readers):
+    if searched_in_vain(context, last, readers):
         return Advice()
     if _is_empty(last):
         return Advice(wording.none)
+    unused = [tool for tool in readers if all(call.tool != tool.name for call in earlier)]
     if opener := _opener_for(last, unused):
         return Advice(wording.open_it.format(tool=opener), opener)
-    reminder = wording.go_on.format(request=request)
-    is_a_wider_search = bool(earlier) and searched_in_vain(earlier[-1], readers) and not last.args
-    return Advice(f"{wording.listed_all} {reminder}" if is_a_wider_search else reminder)
+    sentences = [wording.go_on.format(request=request)]
+    if earlier and not last.args and searched_in_vain(context, earlier[-1], readers):
+        sentences.insert(0, wording.listed_all)
+    if pending := change_sent_back(calls):
+        sentences.append(wording.still_to_do.format(tool=pending))
+    return Advice(" ".join(sentences))
+
+
+def change_sent_back(calls: Sequence[Call]) -> str | None:
+    """The tool of the latest change, if that was sent back for a made-up value."""
+    latest = next((call for call in reversed(calls) if call.changing), None)
+    return latest.tool if latest and sent_back_for(latest) else None
 
 
 def the_job(context: TaskContext) -> str:
@@ -58,11 +69,16 @@ def the_job(context: TaskContext) -> str:
     return run.spec.request if task.title == run.root.title else task.title
 
 
-def searched_in_vain(call: Call, readers: Sequence[Tool]) -> bool:
-    """A search found nothing, and the tool can be called with no words to search for."""
-    is_a_search = any(call.args.get(name) for name in SEARCH_ARGUMENTS)
+def searched_in_vain(context: TaskContext, call: Call, readers: Sequence[Tool]) -> bool:
+    """A search for the user's words found nothing, and the tool can be called with no words."""
+    query = " ".join(str(call.args.get(name) or "") for name in SEARCH_ARGUMENTS)
+    is_a_search = not set(stems(query)).isdisjoint(stems(the_job(context)))
     can_list = any(tool.name == call.tool and not _required(tool) for tool in readers)
     return is_a_search and can_list and _is_empty(call)
+
+
+def _was_just_led_to(source: str, calls: Sequence[Call]) -> bool:
+    return len(calls) > 1 and calls[-1].tool == source and bool(sent_back_for(calls[-2]))
 
 
 def _is_empty(call: Call) -> bool:

@@ -10,14 +10,20 @@ from typing import Any
 
 from taskwood.engine.context import TaskContext
 from taskwood.gate.consent import preview_of
+from taskwood.gate.provenance import sent_back_for
 from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec
 from taskwood.models.wire.schemas import closed_object
 from taskwood.prompts import offers
-from taskwood.prompts.guided.advice import Advice, advice_after, searched_in_vain, the_job
+from taskwood.prompts.guided.advice import (
+    advice_after,
+    change_sent_back,
+    searched_in_vain,
+    the_job,
+)
 from taskwood.prompts.guided.namesakes import namesakes
 from taskwood.prompts.guided.sorting import claims_a_change, needs_no_tool
 from taskwood.prompts.guided.wording import wording_for
-from taskwood.prompts.transcript import Entry, made_in, messages_of, turns
+from taskwood.prompts.transcript import Entry, made_in, messages_of, told, turns
 from taskwood.runs.entries import Call
 from taskwood.text import as_json
 from taskwood.tools.base import WOULD_FAIL
@@ -76,10 +82,11 @@ class Turn:
     async def take(self, opening: Sequence[Message]) -> Reply:
         """A call, or an ending in the form that any executor may write."""
         context = self._context
-        if (last := self._last_call) and searched_in_vain(last, self._readers):
+        if (last := self._last_call) and searched_in_vain(context, last, self._readers):
             return Reply("", (ToolCall(last.tool, {}),))
         words = {id: advice.words for id, advice in self._advice.items()}
-        reply = await self._choose([*opening, *messages_of(context, self._transcript, words)])
+        history = messages_of(context, list(map(self._as_recalled, self._transcript)), words)
+        reply = await self._choose([*opening, *history])
         if not reply.calls:
             return reply
         call = reply.calls[0]
@@ -94,6 +101,13 @@ class Turn:
             return self._finish
         return _with_numbers_required(tool) if tool.name in self._changers else tool
 
+    def _as_recalled(self, entry: Entry) -> Entry:
+        """A call that was sent back is not shown, or its made-up value would be copied."""
+        match made_in(self._context, entry) if "said" in entry else []:
+            case [call] if sent_back_for(call):
+                return told(self._advice[call.id].words)
+        return entry
+
     async def _choose(self, messages: list[Message]) -> Reply:
         allowed, objections = self._allowed(), []
         for _ in range(BAD_CHOICES):
@@ -102,7 +116,7 @@ class Turn:
                 return reply
             call = reply.calls[0]
             if await self._leads_nowhere(call):
-                allowed = (allowed - {call.name}) or self._endings()
+                allowed = (allowed - {call.name}) or self._free_choice() - {call.name}
             elif objection := await self._objection_to(call, objections):
                 objections.append(objection)
                 messages += [Message("assistant", reply.text, (call,)), Message("tool", objection)]
@@ -126,12 +140,18 @@ class Turn:
         if len(so_far) - questions + 1 >= max(context.settings.max_iterations, 2):
             return self._endings()
         last = self._last_call
-        if tool := (self._advice[last.id] if last else Advice()).tool:
+        if last and (tool := self._advice[last.id].tool):
             return {tool}
+        return self._free_choice()
+
+    def _free_choice(self) -> set[str]:
+        so_far = turns(self._transcript)
         withheld = {self._chat.name if self._has_grounds else self._finish.name}
         has_just_asked = bool(so_far) and "answers" in so_far[-1]
         if has_just_asked or (self._readers and not self._has_grounds):
             withheld.add(self._ask_user)
+        if pending := change_sent_back(self._calls):  # or it drifts to another, and reports this
+            withheld |= self._changers - {pending}
         return self._names - withheld
 
     def _endings(self) -> set[str]:
@@ -195,7 +215,8 @@ class Turn:
     async def _in_place_of(self, call: ToolCall) -> Reply | None:
         """A look or a question that has to come before this call."""
         context = self._context
-        if not self._has_read(call) and await self._doubt_about_file(call):
+        is_a_peek = call.name == "read_file" and call.args.get("to_line") == 1
+        if not self._has_read(call) and (is_a_peek or await self._doubt_about_file(call)):
             return Reply("", (ToolCall("read_file", {"path": call.args["path"]}),))
         may_be_unclear = call.name in self._changers and not context.run.inputs_given
         if may_be_unclear and (found := namesakes(the_job(context), call, self._calls)):

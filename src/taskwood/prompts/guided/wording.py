@@ -18,8 +18,10 @@ class Wording:
     none: str
     listed_all: str
     open_it: str
+    lacks: str
     look_it_up: str
     ask_for_it: str
+    still_to_do: str
     erases: str
     edit_fails: str
     nothing_changed: str
@@ -37,8 +39,10 @@ ENGLISH = Wording(
     none="There are none. If the request is about them, use finish and say so.",
     listed_all="These are all there are. Take only what the user means.",
     open_it="This is only a list. To see what one holds, use {tool} with its id.",
-    look_it_up="Nothing was done: you made up {value}. Find the real one with {tool}.",
-    ask_for_it="Nothing was done: you made up {value}. Use ask_user.",
+    lacks='For {tool} you need the real "{argument}", which you do not know yet.',
+    look_it_up="Look it up with {tool}.",
+    ask_for_it="Ask the user for it.",
+    still_to_do="Your {tool} has not been made yet.",
     erases=(
         "Not done: that would erase lines of the file. Unless the user wants them gone, "
         "use write_file with all the old lines and the new ones."
@@ -62,8 +66,10 @@ RUSSIAN = Wording(
     none="Таких нет. Если просьба о них, вызови finish и скажи об этом.",
     listed_all="Это весь список. Бери только то, что имеет в виду пользователь.",
     open_it="Это только список. Чтобы увидеть содержимое, вызови {tool} с нужным id.",
-    look_it_up="Ничего не сделано: значение {value} выдумано. Найди настоящее через {tool}.",
-    ask_for_it="Ничего не сделано: значение {value} выдумано. Вызови ask_user.",
+    lacks='Для {tool} нужно настоящее значение "{argument}", а ты его ещё не знаешь.',
+    look_it_up="Найди его через {tool}.",
+    ask_for_it="Спроси его у пользователя.",
+    still_to_do="Вызов {tool} ещё не выполнен.",
     erases=(
         "Не сделано: так пропадут строки файла. Если пользователь не просил их убрать, "
         "вызови write_file со всеми старыми строками и с новыми."
