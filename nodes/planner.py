@@ -19,8 +19,7 @@ from taskwood.plans.plan import ROOT, Item, Plan
 from taskwood.plans.reading import read_plan
 from taskwood.plans.writing import plan_to_data
 from taskwood.prompts.endings import program_in
-from taskwood.prompts.guided.turns import planning_options
-from taskwood.prompts.planning import planning_messages
+from taskwood.prompts.planning import planning_messages, planning_options
 from taskwood.prompts.trial_planner import plan_simply
 from taskwood.runs import transitions
 from taskwood.runs.adoption import adopt_plan
@@ -78,8 +77,7 @@ async def plan_task(context: TaskContext) -> Outcome | Expanded:
 
 async def _plan(context: TaskContext, role: str) -> Plan:
     messages = await planning_messages(context, role)
-    is_guided = context.abilities(role).is_guided
-    options = planning_options(context, may_be_empty=role == "replanner") if is_guided else None
+    options = planning_options(context, role)
     failure: type[ValidationError] = NoUsablePlan
     for _ in range(COMPLAINTS + 1):
         reply = await context.ask_model(role, messages, options=options)

@@ -1,7 +1,8 @@
 """What the planner is asked, in each of its four roles."""
 
 from taskwood.engine.context import TaskContext
-from taskwood.models.messages import Message
+from taskwood.models.messages import Message, Options
+from taskwood.models.wire.schemas import closed_object
 from taskwood.plans.plan import ROOT
 from taskwood.prompts.offers import servers_advice, tools_as_text
 from taskwood.prompts.roles import TEXTS
@@ -24,6 +25,8 @@ from taskwood.runs.reports import bounded
 from taskwood.runs.state import RunState
 from taskwood.text import as_json, one_line
 
+MAX_GUIDED_TASKS = 12
+
 
 async def planning_messages(context: TaskContext, role: str) -> list[Message]:
     tools = await tools_as_text(context)
@@ -39,6 +42,20 @@ async def planning_messages(context: TaskContext, role: str) -> list[Message]:
         default=TEXTS["guided/planner"] if is_guided else None,
     )
     return [Message("system", system), Message("user", await _question(context, role))]
+
+
+def planning_options(context: TaskContext, role: str) -> Options | None:
+    """A guided model plans in words, since it cannot write a call before it has looked."""
+    if not context.abilities(role).is_guided:
+        return None
+    items = {
+        "type": "array",
+        "items": closed_object(title={"type": "string"}),
+        "minItems": int(role != "replanner"),
+        "maxItems": MAX_GUIDED_TASKS,
+    }
+    temperature = context.run.spec.temperature or 0
+    return Options(temperature=temperature, json_schema=closed_object(items=items))
 
 
 async def _question(context: TaskContext, role: str) -> str:

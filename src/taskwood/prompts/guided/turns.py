@@ -6,13 +6,10 @@ The tools in the prompt are the same in every turn, so that it is cached. Only t
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from taskwood.engine.context import TaskContext
-from taskwood.gate.consent import preview_of
 from taskwood.gate.provenance import sent_back_for
 from taskwood.models.messages import Message, Options, Reply, ToolCall, ToolSpec
-from taskwood.models.wire.schemas import closed_object
 from taskwood.prompts import offers
 from taskwood.prompts.guided.advice import (
     advice_after,
@@ -20,13 +17,13 @@ from taskwood.prompts.guided.advice import (
     searched_in_vain,
     the_job,
 )
+from taskwood.prompts.guided.files import FileChecks
 from taskwood.prompts.guided.namesakes import namesakes
 from taskwood.prompts.guided.sorting import claims_a_change, needs_no_tool
 from taskwood.prompts.guided.wording import wording_for
 from taskwood.prompts.transcript import Entry, made_in, messages_of, told, turns
 from taskwood.runs.entries import Call
 from taskwood.text import as_json
-from taskwood.tools.base import WOULD_FAIL
 from taskwood.tools.names import OWN_PREFIX
 from taskwood.tools.schemas import text_parameters
 
@@ -41,23 +38,9 @@ CHAT = ToolSpec(
     "Reply to small talk or to a question of general knowledge. It does nothing.",
     text_parameters("reply"),
 )
-MAX_TASKS = 12
 BAD_CHOICES = 2  # in one turn; after that it can only end the task
 
-_REMOVES_A_LINE = re.compile(r"^-(?!-- )", re.MULTILINE)
 _STRAY_SPACE = re.compile(r"^ (?=[^\W\x00-\x7f])")
-
-
-def planning_options(context: TaskContext, *, may_be_empty: bool) -> Options:
-    """Its plan is a list of tasks in words, since it cannot write a call before it has looked."""
-    task = closed_object(title={"type": "string"})
-    items = {
-        "type": "array",
-        "items": task,
-        "minItems": int(not may_be_empty),
-        "maxItems": MAX_TASKS,
-    }
-    return _options(context, json_schema=closed_object(items=items))
 
 
 class Turn:
@@ -74,6 +57,7 @@ class Turn:
         self._names = {tool.name for tool in self._tools}
         self._readers = [t for t in context.toolbox.tools if t.read_only and t.name in self._names]
         self._calls = [call for turn in turns(transcript) for call in made_in(context, turn)]
+        self._files = FileChecks(context, self._names, self._calls)
         self._advice = {
             call.id: advice_after(context, self._calls[:count], self._readers)
             for count, call in enumerate(self._calls, 1)
@@ -109,7 +93,8 @@ class Turn:
         return entry
 
     async def _choose(self, messages: list[Message]) -> Reply:
-        allowed, objections = self._allowed(), []
+        allowed = self._allowed()
+        objections: list[str] = []
         for _ in range(BAD_CHOICES):
             reply = await self._ask(messages, allowed)
             if not reply.calls:
@@ -130,7 +115,8 @@ class Turn:
         return reply
 
     async def _ask(self, messages: Sequence[Message], allowed: set[str]) -> Reply:
-        held = _options(self._context, allowed_tools=frozenset(allowed))
+        temperature = self._context.run.spec.temperature or 0
+        held = Options(temperature=temperature, allowed_tools=frozenset(allowed))
         reply = await self._context.ask_model("executor", messages, self._tools, held)
         return replace(reply, calls=tuple(map(_tidied, reply.calls)))
 
@@ -150,7 +136,8 @@ class Turn:
         has_just_asked = bool(so_far) and "answers" in so_far[-1]
         if has_just_asked or (self._readers and not self._has_grounds):
             withheld.add(self._ask_user)
-        if pending := change_sent_back(self._calls):  # or it drifts to another, and reports this
+        pending = change_sent_back(self._calls)
+        if pending and not has_just_asked:  # or it drifts to another change, and reports this one
             withheld |= self._changers - {pending}
         return self._names - withheld
 
@@ -186,7 +173,7 @@ class Turn:
         """A doubt about a file is voiced once, since the user may well want the text replaced."""
         if await self._is_a_false_claim(call):
             return self._wording.nothing_changed
-        doubt = await self._doubt_about_file(call) if self._has_read(call) else None
+        doubt = await self._files.doubt_about(call)
         return None if doubt in made_before else doubt
 
     async def _is_a_false_claim(self, call: ToolCall) -> bool:
@@ -196,37 +183,16 @@ class Turn:
             return False
         return await claims_a_change(context, str(call.args.get("result")))
 
-    async def _doubt_about_file(self, call: ToolCall) -> str | None:
-        """Asked to add a line to a file, it writes a file of that one line."""
-        if call.name not in self._names & {"write_file", "edit_file"}:
-            return None
-        preview = await preview_of(self._context.toolbox.get(call.name), call.args)
-        if call.name == "edit_file":
-            return self._wording.edit_fails if preview == WOULD_FAIL else None
-        erases = preview and _REMOVES_A_LINE.search(preview.diff or "")
-        return self._wording.erases if erases else None
-
-    def _has_read(self, change: ToolCall) -> bool:
-        return "read_file" not in self._names or any(
-            (call.tool, call.args.get("path")) == ("read_file", change.args.get("path"))
-            for call in self._calls
-        )
-
     async def _in_place_of(self, call: ToolCall) -> Reply | None:
         """A look or a question that has to come before this call."""
         context = self._context
-        is_a_peek = call.name == "read_file" and call.args.get("to_line") == 1
-        if not self._has_read(call) and (is_a_peek or await self._doubt_about_file(call)):
-            return Reply("", (ToolCall("read_file", {"path": call.args["path"]}),))
+        if read := await self._files.read_before(call):
+            return Reply("", (read,))
         may_be_unclear = call.name in self._changers and not context.run.inputs_given
         if may_be_unclear and (found := namesakes(the_job(context), call, self._calls)):
             question = "\n- ".join([self._wording.which_one, *found])
             return Reply("", (ToolCall(self._ask_user, {"question": question}),))
         return None
-
-
-def _options(context: TaskContext, **more: Any) -> Options:
-    return Options(temperature=context.run.spec.temperature or 0, **more)
 
 
 def _named_apart(own: ToolSpec, tools: Sequence[ToolSpec]) -> ToolSpec:
