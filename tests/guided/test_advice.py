@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from support.guided import call, choices, last_words
+from support.guided import call, choices, last_words, turns
 from taskwood import read_only
 
 FINISH = call("finish", result="Done.")
@@ -50,13 +50,20 @@ def test_an_invented_address_sends_it_to_the_tool_that_gives_addresses(desk):
     run = run_with(desk, "Greet Lea", send("lea@made.up"), look, send(LEA))
     assert (run.status, desk.sent) == ("completed", [{"to": LEA, "text": "hi"}])
     assert choices(desk.model.calls[1]) == {"find_customers"}
-    assert "you made up lea@made.up" in last_words(desk.model.calls[1])
+    assert 'need the real "to"' in last_words(desk.model.calls[1])
+    assert not any("made.up" in asked.text for asked in desk.model.calls)
 
 
-def test_with_no_such_tool_left_it_has_to_ask(desk):
+def test_no_other_change_may_come_before_the_one_that_was_sent_back(desk):
+    run_with(desk, "Greet Lea", send("lea@made.up"), call("find_customers", query="Lea"), send(LEA))
+    assert ["book_visit" in choices(asked) for asked in desk.model.calls] == [1, 0, 0, 1]
+
+
+def test_if_it_makes_one_up_again_it_has_to_ask(desk):
     look, asks = call("find_customers", query="Lea"), call("ask_user", question="Which address?")
-    run = run_with(desk, "Greet Max", look, send("max@made.up"), asks, send("max@shop.test"))
-    assert choices(desk.model.calls[2]) == {"ask_user"}
+    replies = [send("max@made.up"), look, send("max@also.up"), asks, send("max@shop.test")]
+    run = run_with(desk, "Greet Max", *replies)
+    assert choices(desk.model.calls[3]) == {"ask_user"}
     assert desk.agent.answer(run.id, "max@shop.test").status == "completed"
     assert desk.sent == [{"to": "max@shop.test", "text": "hi"}]
 
@@ -84,10 +91,30 @@ def test_a_time_that_nobody_gave_is_sent_back(desk, asked, booked):
     assert desk.sent == booked
 
 
+def test_with_no_day_in_the_request_only_the_user_can_give_the_time(desk):
+    @read_only
+    def free_slots() -> list[str]:
+        """The times that are free."""
+        return ["09:00"]
+
+    desk.more_tools.append(free_slots)
+    for request, source in [("Book a visit", "ask_user"), ("Book a visit today", "free_slots")]:
+        desk.model.script["executor"] = lambda asked: (
+            FINISH if "need the real" in asked.text else call("book_visit", time="15:00")
+        )
+        desk.agent.run(request, yes=True)
+        assert choices(turns(desk.model)[-1]) == {source}
+
+
 def test_a_search_that_finds_nothing_is_followed_by_the_whole_list(desk):
     run_with(desk, "Who is Leah?", call("find_customers", query="Leah"))
-    _, second = desk.model.calls
+    _, second = turns(desk.model)
     assert LEA in last_words(second) and "These are all there are" in last_words(second)
+
+
+def test_a_search_for_words_of_its_own_is_not_widened(desk):
+    run_with(desk, "Order a taxi", call("find_customers", query="user"))
+    assert "There are none" in last_words(desk.model.calls[1])
 
 
 def test_where_a_search_needs_words_it_is_told_that_there_are_none(desk):
@@ -104,8 +131,8 @@ def test_a_list_of_titles_has_to_be_followed_by_opening_one(desk):
 
 def test_each_prompt_starts_with_the_last_one_so_that_a_server_can_cache_it(desk):
     run_with(desk, "Greet Lea", send("lea@made.up"), call("find_customers", query="L"), send(LEA))
-    *earlier, last = (asked.body["messages"] for asked in desk.model.calls)
-    assert len(earlier) == 3 and all(last[: len(each)] == each for each in earlier)
+    *earlier, last = (asked.text for asked in desk.model.calls)
+    assert len(earlier) == 3 and all(map(last.startswith, earlier))
 
 
 def test_a_russian_request_is_guided_in_russian(desk):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.desk import ANNA
-from support.guided import admits, call, choices
+from support.guided import FACTS, admits, call, choices, last_words, turns
 from support.rig import done, plan, step, task
 from support.stand_in import Http, use
 
@@ -12,7 +12,7 @@ def test_a_request_is_not_planned_and_cannot_be_finished_before_a_call(desk):
     finish = call("finish", result="It is Oak.")
     desk.model.script["executor"] = [call("lookup", key="room"), finish]
     run = desk.agent.run("Which room is free?")
-    first, second = desk.model.calls
+    first, second = turns(desk.model)
     assert (run.final_answer, desk.looked_up) == ("It is Oak.", ["room"])
     assert not admits(first, finish) and admits(second, finish) and not first.tools
     assert second.body["messages"][:2] == first.body["messages"]
@@ -67,7 +67,7 @@ def test_it_may_not_ask_before_it_has_looked_nor_twice_running(desk):
         call("finish", result="Oak."),
     ]
     assert desk.agent.answer(desk.agent.run("Find a room").id, "Oak").status == "completed"
-    assert [admits(asked, asks) for asked in desk.model.calls] == [False, True, False]
+    assert [admits(asked, asks) for asked in turns(desk.model)] == [False, True, False]
 
 
 def test_a_call_that_worked_is_not_made_again(desk):
@@ -98,7 +98,7 @@ def test_after_two_bad_choices_in_a_turn_it_can_only_end(desk):
     reads = [call("lookup", key="room"), call("members", project="Альфа")]
     desk.model.script["executor"] = [*reads, *reads, call("finish", result="Oak.")]
     assert desk.agent.run("Which room is free?").final_answer == "Oak."
-    assert choices(desk.model.calls[-1]) == {"finish", "give_up"}
+    assert choices(turns(desk.model)[-1]) == {"finish", "give_up"}
 
 
 def test_its_last_turn_can_only_end_the_task(desk):
@@ -106,7 +106,7 @@ def test_its_last_turn_can_only_end_the_task(desk):
     looks = [call("lookup", key=key) for key in "ab"]
     desk.model.script["executor"] = [*looks, call("finish", result="Oak.")]
     assert desk.agent.run("Which room is free?").status == "completed"
-    assert ["lookup" in choices(asked) for asked in desk.model.calls] == [True, True, False]
+    assert ["lookup" in choices(asked) for asked in turns(desk.model)] == [True, True, False]
 
 
 @pytest.mark.parametrize(("key", "meant"), [(" комната", "комната"), ("  indented", "  indented")])
@@ -116,23 +116,43 @@ def test_a_stray_space_before_a_russian_word_is_dropped(desk, key, meant):
     assert desk.looked_up == [meant]
 
 
-def test_a_file_is_read_before_it_is_overwritten(desk, tmp_path):
-    notes = tmp_path / "notes.txt"
-    notes.write_text("eggs\n")
-    desk.settings["workspace"] = tmp_path
-    writes = [call("write_file", path="notes.txt", content=text) for text in ("tea", "eggs\ntea")]
-    desk.model.script["executor"] = [*writes, call("finish", result="Added.")]
-    run = desk.agent.run("Add tea to notes.txt", yes=True)
-    assert [each["toolName"] for each in run.to_dict()["toolCalls"]] == ["read_file", "write_file"]
-    assert notes.read_text() == "eggs\ntea"
+def test_a_report_of_a_change_that_was_not_made_is_sent_back(desk):
+    claim = call("finish", result="I greeted Anna.")
+    replies = [call("lookup", key="anna"), claim, '"done"', call("send", **ANNA), claim]
+    desk.model.script["executor"] = replies
+    run = desk.agent.run(f"Greet {ANNA['to']}", yes=True)
+    assert (run.status, desk.sent) == ("completed", [ANNA])
+    assert "nothing has been changed yet" in last_words(desk.model.calls[3])
+    assert len(desk.model.calls) == len(replies)  # once it has acted, its report is not sorted
 
 
-def test_a_new_file_is_written_at_once(desk, tmp_path):
-    desk.settings["workspace"] = tmp_path
-    write = call("write_file", path="new.txt", content="tea")
-    desk.model.script["executor"] = [write, call("finish", result="Written.")]
-    run = desk.agent.run("Write tea to new.txt", yes=True)
-    assert [each["toolName"] for each in run.to_dict()["toolCalls"]] == ["write_file"]
+def test_a_false_report_that_it_keeps_to_fails_the_run(desk):
+    claim = [call("finish", result="I greeted Anna."), '"done"']
+    desk.model.script["executor"] = [call("lookup", key="anna"), *claim * 3]
+    run = desk.agent.run("Greet Anna", yes=True)
+    assert run.status == "failed" and "had not made" in run.final_answer
+    assert "I greeted" not in run.final_answer
+
+
+def test_its_earlier_thoughts_are_not_shown_to_it(desk):
+    look = call("lookup", key="room") | {"thought": "It must be Tuesday."}
+    desk.model.script["executor"] = [look, call("give_up", reason="No.")]
+    desk.agent.run("Which room is free?")
+    shown = desk.model.calls[1].text
+    assert '"key": "room"' in shown and "must be Tuesday" not in shown
+
+
+def test_a_change_has_to_state_a_number_that_has_a_default(desk):
+    def book(title: str, minutes: int = 60, room: str = "") -> str:
+        """Book a talk."""
+        return "booked"
+
+    desk.more_tools = [book]
+    desk.model.script["executor"] = call("give_up", reason="No.")
+    desk.agent.run("Book a talk")
+    [asked] = desk.model.calls
+    assert admits(asked, call("book", title="Talk", minutes=45))
+    assert not admits(asked, call("book", title="Talk")) and "default: 60" in asked.text
 
 
 def test_a_plan_for_review_is_a_list_of_tasks_and_stays_unstarted(desk):
@@ -144,10 +164,10 @@ def test_a_plan_for_review_is_a_list_of_tasks_and_stays_unstarted(desk):
     assert not admits(asked, {"items": []})
 
     finish = call("finish", result="It is Oak.")
-    desk.model.script["executor"] = [call("lookup", key="room"), finish, finish]
+    desk.model.script["executor"] = [call("lookup", key="room"), finish, FACTS, finish]
     desk.model.script["aggregator"] = "Oak."
     assert desk.agent.execute(run.id).status == "completed"
-    assert admits(desk.model.seen("executor")[2], finish)  # it was handed a result
+    assert admits(turns(desk.model)[2], finish)  # it was handed a result
 
 
 def test_check_plan_is_still_shown_a_plan(desk):

@@ -2,6 +2,8 @@
 
 import jsonschema
 
+FACTS = '"facts"'  # its verdict on a report of its own that claims no change
+
 
 def call(name, /, **arguments):
     return {"thought": "Next.", "call": {"name": name, "arguments": arguments}}
@@ -18,6 +20,11 @@ def admits(asked, reply):
 def choices(asked):
     calls = _schema(asked)["properties"]["call"]["anyOf"]
     return {each["properties"]["name"]["enum"][0] for each in calls}
+
+
+def turns(model):
+    """The requests for a call, without those that sort a text."""
+    return [asked for asked in model.seen("executor") if "properties" in _schema(asked)]
 
 
 def last_words(asked):

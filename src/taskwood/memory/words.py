@@ -64,6 +64,7 @@ def _stem(word: str) -> str:
 
     # A stemmer has state, so threads cannot share one.
     stemmer = snowballstemmer.stemmer("russian" if _CYRILLIC.match(word) else "english")
-    stem = str(stemmer.stemWord(word))
-    # Snowball takes the end of some nouns for an ending: Смирнов gives смирн, Смирнова смирнов.
-    return str(stemmer.stemWord(stem)) if _CYRILLIC.match(word) else stem
+    # Snowball takes the end of some nouns for an ending: Иван gives ива and then ив, Ивану иван.
+    for _ in range(3 if _CYRILLIC.match(word) else 1):
+        word = str(stemmer.stemWord(word))
+    return word
