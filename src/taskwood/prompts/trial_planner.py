@@ -8,18 +8,17 @@ The schemas admit only the request's own words as values, so the model cannot ma
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
 from string import Template
 from typing import Any
 
 from taskwood.errors import ValidationError
 from taskwood.models.messages import Message, Options, Reply
 from taskwood.models.wire.schemas import closed_object
+from taskwood.prompts.few_shot import Example, read_prompt, with_examples
 from taskwood.tools.base import Tool
 
 Ask = Callable[[Sequence[Message], Options], Awaitable[Reply]]
 Json = dict[str, Any]
-Example = tuple[str, Any]  # a request, and the right reply
 
 MAX_WORDS = 40
 MAX_STEPS = 2
@@ -28,19 +27,11 @@ CHAT, IMPOSSIBLE = "chat", "impossible"
 HERE, FIRST_RESULT = ".", "{{tasks.t1}}"  # the only values that need not be in the request
 QUOTES = ('""', "''", "``", "«»", "“”", "()")
 
-
-def _read_prompt(name: str) -> tuple[str, list[Example]]:
-    """A prompt's instructions, and its lines of the form `- request => JSON`."""
-    text = (Path(__file__).with_name("texts") / "trial" / f"{name}.md").read_text(encoding="utf-8")
-    found = re.findall(r"^- (.+) => (.+)$", text, re.MULTILINE)
-    return text.partition("\n- ")[0].strip(), [(asked, json.loads(told)) for asked, told in found]
-
-
-CHOOSE_PROMPT = _read_prompt("choose")[0]
-FILL_PROMPT = _read_prompt("fill")[0]
-CHAT_PROMPT = _read_prompt("chat")[0]
-SORT_PROMPT, SORT_EXAMPLES = _read_prompt("sort")
-EXAMPLES = _read_prompt("examples")[1]
+CHOOSE_PROMPT = read_prompt("trial/choose")[0]
+FILL_PROMPT = read_prompt("trial/fill")[0]
+CHAT_PROMPT = read_prompt("trial/chat")[0]
+SORT_PROMPT, SORT_EXAMPLES = read_prompt("trial/sort")
+EXAMPLES = read_prompt("trial/examples")[1]
 FAMILIAR = {name for _, calls in EXAMPLES for name, _ in calls}
 
 
@@ -123,11 +114,7 @@ async def _chat(request: str, ask: Ask) -> str:
 async def _ask_json(
     ask: Ask, prompt: str, examples: Sequence[Example], request: str, schema: Json
 ) -> Any:
-    messages = [Message("system", prompt)]
-    for asked, told in examples:
-        messages.append(Message("user", asked))
-        messages.append(Message("assistant", json.dumps(told, ensure_ascii=False)))
-    messages.append(Message("user", request))
+    messages = with_examples(prompt, examples, request)
     reply = await ask(messages, Options(temperature=0, max_tokens=400, json_schema=schema))
     try:
         return json.loads(reply.text)

@@ -71,10 +71,11 @@ def the_job(context: TaskContext) -> str:
 
 def searched_in_vain(context: TaskContext, call: Call, readers: Sequence[Tool]) -> bool:
     """A search for the user's words found nothing, and the tool can be called with no words."""
-    query = " ".join(str(call.args.get(name) or "") for name in SEARCH_ARGUMENTS)
-    is_a_search = not set(stems(query)).isdisjoint(stems(the_job(context)))
     can_list = any(tool.name == call.tool and not _required(tool) for tool in readers)
-    return is_a_search and can_list and _is_empty(call)
+    if not (can_list and _is_empty(call)):
+        return False
+    query = " ".join(str(call.args.get(name) or "") for name in SEARCH_ARGUMENTS)
+    return not set(stems(query)).isdisjoint(stems(the_job(context)))
 
 
 def _was_just_led_to(source: str, calls: Sequence[Call]) -> bool:

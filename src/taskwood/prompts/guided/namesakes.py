@@ -22,11 +22,14 @@ def namesakes(request: str, change: ToolCall, earlier: Sequence[Call]) -> list[s
     picked -= set(request.split())
     words = set(stems(request))
     for rows in _lists(earlier):
-        others = [row for row in rows if picked.isdisjoint(strings_in(row))]
-        for row in rows:
-            if row in others or not words & _stems_of(row.get("name") or row.get("title")):
-                continue
-            rivals = [other for other in others if _stems_of(other) >= words & _stems_of(row)]
+        chosen = [row for row in rows if not picked.isdisjoint(strings_in(row))]
+        named = [row for row in chosen if words & _stems_of(row.get("name") or row.get("title"))]
+        if not named:
+            continue
+        others = [(row, _stems_of(row)) for row in rows if picked.isdisjoint(strings_in(row))]
+        for row in named:
+            fitting = words & _stems_of(row)
+            rivals = [other for other, its_stems in others if its_stems >= fitting]
             if 0 < len(rivals) < MAX_NAMESAKES:
                 return [_label(each) for each in (row, *rivals)]
     return []
