@@ -10,7 +10,7 @@ import asyncio
 import math
 import os
 import sys
-from contextlib import closing
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from taskwood.config.loading import load_settings
@@ -47,25 +47,28 @@ def main() -> None:
 
 
 async def serve(database: Database) -> None:
-    with closing(database):
+    async with AsyncExitStack() as start_up:
+        start_up.callback(database.close)
         await database.run(database.check)
 
         # Late, as Aegra reads its settings on import.
         import uvicorn
         from aegra_api.core.auth_middleware import get_auth_instance
-        from aegra_api.core.database import db_manager
-        from aegra_api.core.migrations import run_migrations_async
         from aegra_api.main import app
         from aegra_api.settings import settings
 
         if get_auth_instance() is None:  # Aegra would warn, and let everybody in
             raise ConfigurationError("deploy/auth.py did not load. Mend what the log above names.")
-        # Instances that start together would each create Aegra's checkpoint tables, and fail.
-        async with holding(database, "aegra set-up", patience=math.inf):
-            await run_migrations_async()
-            await db_manager.initialize()
-    config = uvicorn.Config(app, settings.app.HOST, settings.app.PORT, access_log=False)
-    await uvicorn.Server(config).serve()
+        # Instances that start together would each create Aegra's tables and assistants, and fail.
+        await start_up.enter_async_context(holding(database, "aegra set-up", patience=math.inf))
+        config = uvicorn.Config(
+            app,
+            settings.app.HOST,
+            settings.app.PORT,
+            access_log=False,
+            callback_notify=start_up.aclose,  # first called as soon as the server listens
+        )
+        await uvicorn.Server(config).serve()
 
 
 if __name__ == "__main__":

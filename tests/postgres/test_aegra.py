@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from support.cluster import SCRIPT, Cluster
@@ -55,6 +56,21 @@ def test_a_worker_does_not_start_without_a_token(rig):
     rig.env |= {"TASKWOOD_DATABASE_URL": "postgresql://unused/db", "REDIS_URL": "redis://unused"}
     outcome = rig.finish(rig.spawn(sys.executable, str(SCRIPT.with_name("worker.py")))).expect(1)
     assert "TASKWOOD_API_TOKEN" in outcome.err
+
+
+def test_workers_that_start_together_set_the_database_up_in_turn(cluster):
+    """Aegra adds its assistants if it finds none. A slow insert makes both workers find none."""
+    with psycopg.connect(cluster.rig.env["TASKWOOD_DATABASE_URL"]) as database:
+        database.execute("""
+            DELETE FROM assistant;
+            CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_sleep(3); RETURN NULL; END';
+            CREATE TRIGGER linger BEFORE INSERT ON assistant EXECUTE FUNCTION linger();
+        """)
+    cluster.restart()
+    for port in cluster.ports:
+        assistants = cluster.ok(port, "POST", "/assistants/search", {})
+        assert sorted(each["graph_id"] for each in assistants) == ["task", "taskwood"]
 
 
 def test_a_run_paused_on_one_worker_is_answered_on_the_other(cluster):

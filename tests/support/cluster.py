@@ -42,11 +42,8 @@ class Cluster:
             "POSTGRES_PORT": str(self._postgres_port),
             "REDIS_PORT": str(self._redis_port),
         }
-        self._script = script = self.rig.spawn(str(SCRIPT), str(self.folder))
-        out, err = script.logs
         try:
-            until(lambda: script.poll() is not None or "Ready." in out.read_text(), 600)
-            assert script.poll() is None, err.read_text()
+            self._start()
         except BaseException:
             self.__exit__()
             raise
@@ -55,9 +52,22 @@ class Cluster:
         return self
 
     def __exit__(self, *error):
+        self._stop()
+        shutil.rmtree(self.folder)
+
+    def _start(self):
+        self._script = script = self.rig.spawn(str(SCRIPT), str(self.folder))
+        out, err = script.logs
+        until(lambda: script.poll() is not None or "Ready." in out.read_text(), 600)
+        assert script.poll() is None, err.read_text()
+
+    def _stop(self):
         self._script.terminate()
         self._script.wait(120)
-        shutil.rmtree(self.folder)
+
+    def restart(self):
+        self._stop()
+        self._start()
 
     def pid(self, port):
         return int((self.folder / f"worker-{port}.pid").read_text())
