@@ -170,6 +170,15 @@ def test_a_plan_for_review_is_a_list_of_tasks_and_stays_unstarted(desk):
     assert admits(turns(desk.model)[2], finish)  # it was handed a result
 
 
+@pytest.mark.parametrize(("given", "sent"), [(None, 0), (0.7, 0.7)])
+def test_it_plans_and_chooses_at_temperature_0_unless_the_run_sets_one(desk, given, sent):
+    desk.model.script["planner"] = {"items": [{"title": "Find the room"}]}
+    desk.model.script["executor"] = call("give_up", reason="No.")
+    desk.agent.plan("Find the room", temperature=given)
+    desk.agent.run("Find the room", temperature=given)
+    assert [asked.body["temperature"] for asked in desk.model.calls] == [sent, sent]
+
+
 def test_check_plan_is_still_shown_a_plan(desk):
     desk.settings["check_plan"] = lambda plan: "Not today."
     desk.model.script["planner"] = plan(step("a", "lookup", key="k"))
